@@ -1,0 +1,43 @@
+"""Every error that cvxsvm raises on purpose."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+
+class CvxsvmError(Exception):
+    """The base of all our errors."""
+
+
+class InputError(CvxsvmError, ValueError):
+    """The input cannot be used. The message names the cause and the fix."""
+
+
+class NotSeparableError(CvxsvmError):
+    """No hard margin exists.
+
+    `weights` is the witness, one fraction u_i ≥ 0 a row, with Σ u_i y_i x_i = 0. With a free
+    intercept they sum to 1 in each class, so they name a point in both classes' convex hulls.
+    Otherwise they sum to 1 over all rows. `proof` is "exact", or "numerical" for a precomputed
+    matrix that is positive semidefinite only up to rounding.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        weights: tuple[Fraction, ...],
+        proof: str,
+        certify: Callable[[], dict[str, Any]],
+    ) -> None:
+        super().__init__(message)
+        self.weights, self.proof, self._certify = weights, proof, certify
+
+    def certificate(self) -> dict[str, Any]:
+        """The problem and the witness, as a dict for `json` that `cvxsvm check` confirms."""
+        return self._certify()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # joblib sends errors between processes, and the default would pass the message alone.
+        return type(self), (str(self), self.weights, self.proof, self._certify)

@@ -1,0 +1,1 @@
+"""Readers and writers: data sets, certificates and other programs' models."""

@@ -1,0 +1,26 @@
+"""The largest input that cvxsvm takes. docs/limits.md has the time and memory at each limit."""
+
+from cvxsvm.errors import InputError
+
+ROWS = 2_000_000
+COLUMNS = 100_000
+CELLS = 40_000_000  # rows × columns; sparse input is made dense
+KERNEL_ROWS = 5_000  # a kernel needs the whole m × m matrix
+DEGREE = 20
+VERIFY_ROWS = 200_000
+VERIFY_CELLS = 4_000_000
+VERIFY_KERNEL_ROWS = 2_000
+DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
+
+
+def require(count: int, limit: int, what: str, fix: str) -> None:
+    """Refuse `count` of `what` if it is past `limit`."""
+    if count > limit:
+        raise InputError(f"{count:,} {what} is past the limit of {limit:,}. {fix}")
+
+
+def require_shape(rows: int, columns: int) -> None:
+    """Refuse a data matrix that is too large, before it is built."""
+    require(rows, ROWS, "rows", "Use a sample of the rows.")
+    require(columns, COLUMNS, "columns", "Use fewer features.")
+    require(rows * columns, CELLS, f"cells ({rows:,} × {columns:,})", "Use fewer rows or features.")

@@ -1,0 +1,329 @@
+"""A checked, immutable SVM problem."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvxsvm import kernels, labels, limits
+from cvxsvm.errors import InputError
+from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
+from cvxsvm.rationals import Array, Number, Rationals, as_array, frozen, positive_number, to_float
+from cvxsvm.tables import Block, Shown, Table, count, show
+
+LOSSES = ("hinge", "squared_hinge")
+INTERCEPTS = ("free", "none", "penalized")
+
+
+class ExactData:
+    """A problem's numbers as fractions. `C` is `math.inf` for the hard margin."""
+
+    def __init__(self, points: Rationals, y: Array, C: Any, weights: Rationals) -> None:
+        self.points, self._y, self.C, self.weights = points, y, C, weights
+        self.lam = Fraction(0) if C == math.inf else 1 / (C * len(y))
+
+    @cached_property
+    def X(self) -> tuple[tuple[Fraction, ...], ...]:
+        return tuple(map(tuple, self.points.as_fractions()))
+
+    @cached_property
+    def y(self) -> tuple[Fraction, ...]:
+        return tuple(map(Fraction, self._y))
+
+    @cached_property
+    def sample_weight(self) -> tuple[Fraction, ...]:
+        return tuple(self.weights.as_fractions())
+
+
+class Problem(Shown):
+    """minimise ½‖w‖² + C Σ s_i ξ_i, with y_i (w·x_i + b) ≥ 1 − ξ_i and ξ_i ≥ 0.
+
+    `C=math.inf` is the hard margin, and s is `sample_weight`. The labels are any two values;
+    the greater is positive unless `positive` names the other. `loss="squared_hinge"` squares
+    each ξ_i. `intercept="none"` fixes b = 0, and `"penalized"` adds ½b².
+
+    `X`, `y` (±1), `C`, `lam` and `sample_weight` are float64, and `exact` has the fractions.
+    """
+
+    y: Array
+    classes: tuple[Any, Any]
+    exact: ExactData
+    kernel: Kernel
+    loss: str
+    intercept: str
+    feature_names: tuple[str, ...] | None
+    memo: dict[str, Any]  # results that higher layers keep for as long as the problem lives
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        C: Number = 1,
+        *,
+        kernel: Kernel = Linear(),  # noqa: B008 (kernels are immutable)
+        sample_weight: Any = None,
+        positive: Any = None,
+        loss: str = "hinge",
+        intercept: str = "free",
+        feature_names: Sequence[str] | None = None,
+    ) -> None:
+        _require_choice("loss", loss, LOSSES)
+        _require_choice("intercept", intercept, INTERCEPTS)
+        exact_C = math.inf if _is_infinite(C) else positive_number(C, "C")
+        points = checked_points(X)
+        m, d = points.floats.shape
+        signs, classes = labels.signs(y, positive)
+        if len(signs) != m:
+            raise InputError(
+                f"X has {count(m, 'row')} but y has {count(len(signs), 'label')}. "
+                "Their lengths must match."
+            )
+        names = getattr(X, "columns", None) if feature_names is None else feature_names
+        if names is not None and len(names) != d:
+            raise InputError(f"X has {count(d, 'column')} but {count(len(names), 'feature name')}.")
+        vars(self).update(
+            y=signs,
+            classes=classes,
+            exact=ExactData(points, signs, exact_C, _weights(sample_weight, signs, classes)),
+            kernel=_kernel(kernel, points),
+            loss=loss,
+            intercept=intercept,
+            feature_names=None if names is None else tuple(map(str, names)),
+            memo={},
+        )
+
+    @classmethod
+    def from_lambda(cls, X: Any, y: Any, lam: Number, **options: Any) -> Problem:
+        """The problem (1/m) Σ max(0, 1 − y_i f(x_i)) + (λ/2)‖w‖², which has C = 1/(λ m)."""
+        points = checked_points(X)
+        options.setdefault("feature_names", getattr(X, "columns", None))
+        return cls(points, y, 1 / (positive_number(lam, "lambda") * len(points)), **options)
+
+    @classmethod
+    def from_mean_slack(cls, X: Any, y: Any, C: Number, **options: Any) -> Problem:
+        """The problem ½‖w‖² + (C/m) Σ ξ_i, which has λ = 1/C."""
+        if _is_infinite(C):
+            return cls(X, y, C, **options)
+        return cls.from_lambda(X, y, 1 / positive_number(C, "C"), **options)
+
+    def replace(self, **changes: Any) -> Problem:
+        """This problem with some of the constructor's arguments changed, such as `C=10`."""
+        arguments = {
+            "X": self.exact.points,
+            "y": self.labels,
+            "C": self.exact.C,
+            "kernel": self.kernel,
+            "sample_weight": self.exact.weights,
+            "positive": None if "y" in changes else self.classes[1],
+            "loss": self.loss,
+            "intercept": self.intercept,
+            "feature_names": None if "X" in changes else self.feature_names,
+        }
+        return Problem(**arguments | changes)
+
+    def take(self, rows: Any) -> Problem:
+        """The problem on some of its rows, with the same C and kernel."""
+        rows = np.arange(len(self.y))[rows]
+        index = np.ix_(rows, rows) if isinstance(self.kernel, Precomputed) else rows
+        return self.replace(
+            X=self.exact.points[index],
+            y=self.labels[rows],
+            positive=self.classes[1],
+            sample_weight=self.exact.weights[rows],
+            feature_names=None if isinstance(self.kernel, Precomputed) else self.feature_names,
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A Problem cannot be changed. Use problem.replace({name}=...).")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"memo": {}}
+
+    @property
+    def X(self) -> Array:
+        return self.exact.points.floats
+
+    @property
+    def C(self) -> float:
+        return to_float(self.exact.C)
+
+    @property
+    def lam(self) -> float:
+        return to_float(self.exact.lam)
+
+    @property
+    def sample_weight(self) -> Array:
+        return self.exact.weights.floats
+
+    @property
+    def labels(self) -> Array:
+        """y as it was given."""
+        return labels.label_array(self.classes)[(self.y > 0).astype(int)]
+
+    @property
+    def is_hard(self) -> bool:
+        return self.C == math.inf
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.kernel, Linear)
+
+    @property
+    def is_squared(self) -> bool:
+        """Whether slack is squared. A hard margin has no slack, whatever `loss` says."""
+        return self.loss == "squared_hinge" and not self.is_hard
+
+    @property
+    def is_textbook(self) -> bool:
+        return self.intercept == "free" and not self.is_squared
+
+    @cached_property
+    def active(self) -> Array:
+        """Which rows play a part: those of weight 0 do not, under a hard margin either."""
+        return frozen(self.sample_weight > 0)
+
+    @cached_property
+    def costs(self) -> Array:
+        """C·s_i, the price of each row's slack."""
+        return frozen(np.where(self.active, self.C, 0.0) * self.sample_weight)
+
+    @cached_property
+    def upper(self) -> Array:
+        """The upper bound of each α_i. The squared hinge has none."""
+        return frozen(np.where(self.active, np.inf, 0.0)) if self.is_squared else self.costs
+
+    @cached_property
+    def gram(self) -> Array:
+        """The m × m kernel matrix K, rounded."""
+        if isinstance(self.kernel, Precomputed):
+            return frozen(self.X / 2 + self.X.T / 2)
+        X = self.exact.points.minus(self.X[0]) if isinstance(self.kernel, RBF) else self.X
+        return frozen(self.kernel(X, X))
+
+    @cached_property
+    def features(self) -> Array:
+        """Rows Φ with ΦΦᵀ = K: X itself for the linear kernel, and rounded for the others."""
+        return self.X if self.is_linear else frozen(kernels.factor(self.gram))
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The problem in two lines, for the head of a report."""
+        negative, positive = (f"{label}" for label in self.classes)
+        m, d = self.X.shape
+        positives = int((self.y > 0).sum())
+        data = (
+            f"{count(m, 'row')}, {count(d, 'feature')}; positive class {positive} "
+            f"({positives:,}), negative {negative} ({m - positives:,})"
+        )
+        parts = [f"C = {show(self.exact.C)}, λ = {show(self.exact.lam)}", _describe(self.kernel)]
+        if self.is_hard:
+            parts[0] = "hard margin (C = ∞)"
+        if self.is_squared:
+            parts.append("squared hinge")
+        if self.intercept != "free":
+            parts.append({"none": "no intercept", "penalized": "penalized b"}[self.intercept])
+        if (self.sample_weight != 1).any():
+            parts.append("weighted rows")
+        return [("data", data), ("problem", "; ".join(parts))]
+
+    def blocks(self) -> list[Block]:
+        m, d = self.X.shape
+        shown = range(m if m <= 12 else 8)
+        names = (self.feature_names or [f"x{j + 1}" for j in range(min(d, 6))])[:6]
+        X, labels = self.exact.points.values, self.labels
+        header = ["row", *names, *["…"] * (d > 6), "label"]
+        rows = [[i, *(show(v, 6) for v in X[i, :6]), *["…"] * (d > 6), f"{labels[i]}"] for i in shown]
+        if (self.sample_weight != 1).any():
+            header.append("weight")
+            rows = [[*row, self.sample_weight[i]] for i, row in enumerate(rows)]
+        if len(shown) < m:
+            rows.append(["…"] * len(header))
+        return [Table(self.facts()), Table(rows, header)]
+
+
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"Expected a Problem, not {type(problem).__name__}. Make one with cvxsvm.Problem(X, y)."
+        )
+
+
+def checked_points(X: Any) -> Rationals:
+    """X as a matrix of exact, finite numbers."""
+    if isinstance(X, Rationals):
+        return X
+    array = as_array(X, "X")
+    if array.size == 0:
+        raise InputError(f"X is empty (shape {array.shape}). Give at least two rows and a column.")
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be 2-D, one row a point, but has shape {array.shape}. "
+            "For a single feature write [[x1], [x2], ...], or X.reshape(-1, 1)."
+        )
+    limits.require_shape(*array.shape)
+    return Rationals.of(array, "X")
+
+
+def _is_infinite(C: Any) -> bool:
+    if isinstance(C, str):
+        return C.strip().lower().lstrip("+") in ("inf", "infinity", "∞")
+    if isinstance(C, Decimal):
+        return C.is_infinite() and C > 0
+    return isinstance(C, float | np.floating) and C == math.inf
+
+
+def _require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def _weights(given: Any, y: Array, classes: tuple[Any, Any]) -> Rationals:
+    if given is None:
+        return Rationals(np.ones(len(y)))
+    if not isinstance(given, Rationals):
+        given = Rationals.of(np.atleast_1d(as_array(given, "sample_weight")), "sample_weight")
+    if given.floats.shape not in (y.shape, (len(y), 1)):
+        raise InputError(
+            f"sample_weight has shape {given.floats.shape}. Its length must match the "
+            f"{count(len(y), 'row')} of X."
+        )
+    weights = given[:, 0] if given.floats.ndim == 2 else given
+    if (weights.values < 0).any():
+        i = int(np.argmax(weights.values < 0))
+        raise InputError(f"sample_weight[{i}] is negative. Weights must be 0 or more.")
+    if ((weights.values > 0) & (weights.floats == 0)).any():
+        raise InputError("A sample_weight is too small for float64. Make it 0, or rescale.")
+    for sign, label in zip((-1, 1), classes):
+        if not weights.floats[y == sign].any():
+            raise InputError(
+                f"Class {label!r} has no weight: sample_weight is zero on all its rows. "
+                "Give one of them a positive weight."
+            )
+    return weights
+
+
+def _kernel(kernel: Any, points: Rationals) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise InputError(
+            "kernel must be cvxsvm.Linear(), Polynomial(...), RBF(...) or Precomputed(), "
+            f"not {kernel!r}."
+        )
+    if not isinstance(kernel, Linear):
+        fix = "Use a sample of the rows, or the linear kernel."
+        limits.require(len(points), limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
+    if isinstance(kernel, Precomputed):
+        kernels.require_gram_matrix(points.floats)
+    return kernels.for_data(kernel, points)
+
+
+def _describe(kernel: Kernel) -> str:
+    if isinstance(kernel, Polynomial):
+        return f"kernel ({show(kernel.gamma, 6)}·⟨x, z⟩ + {show(kernel.coef0, 6)})^{kernel.degree}"
+    if isinstance(kernel, RBF):
+        return f"RBF kernel, gamma = {show(kernel.gamma, 6)}"
+    return f"{kernel.name} kernel"
