@@ -1,0 +1,196 @@
+"""Which column of a table is the label, and which are the features."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from cvxsvm.errors import InputError
+from cvxsvm.files.classes import Label, folded
+from cvxsvm.files.layout import LABEL_NAMES, Grid
+from cvxsvm.files.notation import NO_LABEL, is_missing, is_number, mostly_numbers
+from cvxsvm.files.options import Column
+from cvxsvm.files.wording import Facts, flag, listed, quoted, short
+
+_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.1")  # as pandas and R write an index, or read it back
+_ID = re.compile(r"(?i:#|index|idx|no\.?|nr\.?|row|row[ ._]?names?|(.*[ ._])?id)|.*[a-z]I[Dd]")
+
+
+class Columns:
+    """The columns of a grid, by what their names and their cells say."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid, self.cells = grid, grid.cells
+        self.names = grid.header or ("",) * self.cells.shape[1]
+        # A table that does not start in a sheet's first column has blank ones beside it.
+        self.all = [j for j, name in enumerate(self.names) if name or any(self.cells[:, j])]
+        self._by_name: dict[str, list[int]] = defaultdict(list)
+        self._by_lower_name: dict[str, list[int]] = defaultdict(list)
+        for j in self.all:
+            self._by_name[grid.name(j)].append(j)
+            self._by_lower_name[grid.name(j).lower()].append(j)
+
+    def find(self, column: Column, option: str) -> int:
+        """The index of a column given by name, or by its number from 1."""
+        if isinstance(column, str):
+            found = self._by_name.get(column) or self._by_lower_name.get(column.lower(), [])
+            if len(found) == 1:
+                return found[0]
+            if found:
+                numbers = listed([str(j + 1) for j in found])
+                raise InputError(
+                    f"Columns {numbers} are all named {quoted(column)}. Give --{option} a number."
+                )
+        if re.fullmatch(r"[0-9]{1,9}", str(column)) and 1 <= int(column) <= len(self.names):
+            return int(column) - 1
+        choices = f"a number from 1 to {len(self.names):,}"
+        if self.grid.header:
+            choices = f"one of {listed([self.grid.name(j) for j in self.all], 200)}, or {choices}."
+        else:
+            choices += ", or say --header if the first row names the columns."
+        raise InputError(f"It has no column {quoted(str(column))}. Give --{option} {choices}")
+
+    def guess_label(self, features: list[int], classes: Sequence[str] | None) -> tuple[int, str]:
+        """The label's column and the reason for it, where the author's meaning is plain."""
+        taken = set(features)
+        free = [j for j in self.all if j not in taken]
+        if not free:
+            raise InputError("--features names every column. Leave one for the label.")
+        # Beside x, y is a coordinate.
+        plain = set(LABEL_NAMES) - ({"y"} if "x" in self._by_lower_name else set())
+        named = [j for j in free if self.names[j].lower() in plain]
+        if len(named) > 1:
+            named = [j for j in named if self.names[j].lower() != "y"] or named
+        if len(named) == 1:
+            return named[0], "chosen by its name"
+        if features and len(free) == 1:
+            return free[0], "the only column that is not a feature"
+        free = [j for j in free if not self._is_id(j)]
+        if classes:
+            wanted = set(map(folded, classes))
+            holding = [j for j in free if wanted <= self._values(j, 100)]
+            if len(holding) == 1:
+                return holding[0], "the only column with both classes"
+
+        values = {j: self._values(j, 2) for j in free}
+        worded = [j for j in free if self._is_text(j) and len(values[j]) > 1]
+        binary = [j for j in free if len(values[j]) == 2]
+        signs = [j for j in binary if values[j] == {-1, 1}]
+        candidates = named or sorted({*worded, *binary})
+        few = min(10, len(self.cells) // 3)
+        if (
+            not worded
+            and free
+            and free[0] not in binary
+            and 2 < len(self._values(free[-1], few)) <= few
+        ):
+            candidates = [*candidates, free[-1]]  # three classes at the end, beside a 0/1 feature
+        if len(candidates) == 1 and candidates == binary:
+            return binary[0], "the only column with two values"
+        if not named and (worded == free[-1:] != [] or worded == candidates and len(worded) == 1):
+            return worded[0], "the only column of words"
+        if not named and not worded and signs == free[-1:] != []:
+            return signs[0], "the last column, and the only one of ±1"
+        raise self._no_label(candidates)
+
+    def guess_features(self, label: int, facts: Facts) -> list[int]:
+        """Every other column, but for those that name the rows."""
+        features = []
+        for j in self.all:
+            if j != label and self._is_id(j):
+                name = short(self.names[j]) or "unnamed"
+                facts.append(("skipped", f"column {j + 1} ({name}), which names the rows"))
+            elif j != label:
+                features.append(j)
+        if not features:
+            raise InputError("No column is left to be a feature. Name one with --features.")
+        empty = {j for j in features if all(map(is_missing, self.cells[:, j]))}
+        unusable = empty | {j for j in features if self._is_text(j)}
+        first = features[0]
+        if first == 0 and self.grid.header and _UNNAMED.fullmatch(self.names[0]) and not unusable:
+            raise InputError(
+                "Column 1 has no name, so it may be an index and no feature. Say which columns are "
+                f"features, as with {self._flag(features[1:])}."
+            )
+        if unusable:
+            shown = [f"{self._shown(j)} ({self._example(j)})" for j in sorted(unusable)[:5]]
+            usable = [j for j in features if j not in unusable]
+            raise InputError(
+                f"Features must be numbers, and these columns hold text or nothing: "
+                f"{', '.join(shown)}{', …' * (len(unusable) > 5)}. Choose the features, as with "
+                f"{self._flag(usable)}."
+            )
+        if len(self.cells) >= 10 and len(features) > 1 and self._counts_rows(first):
+            name = short(self.grid.name(first))
+            facts.append(("note", f"{name} counts the rows, and is a feature; see --features"))
+        return features
+
+    def _values(self, j: int, most: int) -> set[Label]:
+        """The classes that column j would give, or any `most` + 1 of them."""
+        seen: set[str] = set()
+        values: set[Label] = set()
+        for cell in self.cells[:, j]:
+            if cell not in seen and cell.lower() not in NO_LABEL:
+                seen.add(cell)
+                values.add(folded(cell))
+                if len(values) > most:
+                    break
+        return values
+
+    def _is_text(self, j: int) -> bool:
+        column = self.cells[:, j]
+        if mostly_numbers(column[:: 1 + len(column) // 20]):
+            return False
+        return not mostly_numbers(column) and any(cell.lower() not in NO_LABEL for cell in column)
+
+    def _counts_rows(self, j: int) -> bool:
+        column = self.cells[:, j]
+        return any(all(c == str(i) for i, c in enumerate(column, start)) for start in (0, 1))
+
+    def _is_id(self, j: int) -> bool:
+        name = self.names[j]
+        if name.lower() == "id":
+            return True
+        unnamed = self.grid.header is not None and j == 0 and _UNNAMED.fullmatch(name)
+        if not (unnamed or _ID.fullmatch(name)):
+            return False
+        column = self.cells[:, j]
+        if len(set(column)) < len(column):
+            return False
+        # A few distinct whole numbers may be a measurement; many are a shuffled index.
+        whole = all(cell.isdecimal() for cell in column)
+        return (
+            self._counts_rows(j)
+            or self._is_text(j)
+            or (whole and (not unnamed or len(column) >= 10))
+        )
+
+    def _shown(self, j: int) -> str:
+        return short(self.grid.name(j))
+
+    def _example(self, j: int) -> str:
+        for line, cell in zip(self.grid.lines, self.cells[:, j]):
+            if not is_missing(cell) and not is_number(cell):
+                return f"{quoted(cell)} on line {line}"
+        return "no values"
+
+    def _flag(self, columns: list[int], option: str = "features") -> str:
+        names = [self.names[j] for j in columns]
+        if not all(names) or any("," in name for name in names) or len(",".join(names)) > 120:
+            names = [str(j + 1) for j in columns]
+        return flag(option, names)
+
+    def _no_label(self, candidates: list[int]) -> InputError:
+        shown = []
+        for j in candidates[:6]:
+            cells = [
+                cell for cell in dict.fromkeys(self.cells[:, j]) if cell.lower() not in NO_LABEL
+            ]
+            shown.append(f"{self._shown(j)} ({listed(cells, 30)})")
+        found = f"It could be {'; '.join(shown)}{'; …' * (len(candidates) > 6)}."
+        if not candidates:
+            names = listed([self.grid.name(j) for j in self.all])
+            found = f"None has just two values. The columns are {names}."
+        example = self._flag(candidates[:1] or self.all[-1:], "label")
+        return InputError(f"Which column is the label? {found} Name it, as with {example}.")

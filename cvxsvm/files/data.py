@@ -1,0 +1,43 @@
+"""A labelled data set, with an account of how it was read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cvxsvm.files.wording import Facts, listed
+from cvxsvm.rationals import Array, frozen
+from cvxsvm.tables import Block, Shown, Table, count
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(Shown):
+    """`Problem(data.X, data.y)` keeps the file's decimals exact, since X holds fractions.
+
+    `dropped` counts the rows left out for a missing value. `index_base` is 0 for a LIBSVM file
+    that uses the index 0, and 1 for every other file.
+    """
+
+    X: Array
+    y: Array
+    feature_names: tuple[str, ...]
+    label_name: str
+    dropped: int
+    index_base: int
+    format: str
+    notes: tuple[tuple[str, str], ...]
+
+    def __post_init__(self) -> None:
+        frozen(self.X)
+        frozen(self.y)
+
+    def facts(self) -> Facts:
+        """What was read, and what was decided on the author's behalf."""
+        size = f"{count(len(self.y), 'row')}, {count(len(self.feature_names), 'feature')}"
+        return [
+            ("read", f"{self.format}; {size}"),
+            ("features", listed(self.feature_names)),
+            *self.notes,
+        ]
+
+    def blocks(self) -> list[Block]:
+        return [Table(self.facts())]
