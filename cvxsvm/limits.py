@@ -13,9 +13,10 @@ VERIFY_KERNEL_ROWS = 2_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000
 FILE_LINE = 4_000_000  # characters
-FILE_CELLS = 5_000_000  # of a table, used or not; index:value pairs of a LIBSVM file
-FILE_DENSE_CELLS = 20_000_000  # rows × columns of a LIBSVM file
-FILE_EXPONENTS = 200_000_000  # the zeros that all of a file's exponents stand for
+FILE_CELLS = 5_000_000  # of a table, used or not
+FILE_PAIRS = 3_000_000  # index:value pairs of a LIBSVM file
+FILE_DENSE_CELLS = 15_000_000  # rows × columns of a LIBSVM file
+FILE_EXPONENTS = 200_000_000  # digits that a file's long numbers and exponents stand for
 
 
 def require(count: int, limit: int, what: str, fix: str) -> None:

@@ -14,6 +14,8 @@ import clevercsv
 from cvxsvm import limits
 from cvxsvm.errors import InputError
 from cvxsvm.files.lines import COMMENT, SMALLER
+from cvxsvm.files.notation import marks
+from cvxsvm.files.wording import quoted
 
 Row = tuple[str, ...]
 DELIMITERS = {";": "semicolon", "\t": "tab", "|": "bar", ",": "comma", " ": "space"}
@@ -56,7 +58,7 @@ def split(lines: list[str], delimiter: str | None) -> Cells:
     if not cells.rows:
         raise InputError("It has no rows: every line is empty or a # comment. Save the data again.")
     if above := [n for n in cells.comments if n < cells.lines[0]]:
-        text = lines[above[-1] - 1].strip().lstrip("#").strip(" \t")[: csv.field_size_limit()]
+        text = lines[above[-1] - 1].strip().lstrip("#%").strip(" \t")[: csv.field_size_limit()]
         cells.top_comment = tuple(map(str.strip, next(csv.reader([text], **dialect), [])))
     return cells
 
@@ -71,6 +73,11 @@ def _sniff(sample: list[str], delimiter: str | None) -> dict[str, Any]:
             "What separates its columns is not clear. Name it, as in --delimiter ';' or "
             "--delimiter space."
         )
+    if delimiter is None and found and found.delimiter == "," and all(map(_is_spaced_too, sample)):
+        raise InputError(
+            f"In {quoted(sample[0].strip())}, the commas may be decimal marks or may separate "
+            "columns. Say which with --delimiter space or --delimiter comma."
+        )
     delimiter = delimiter or (found and found.delimiter) or " "
     if delimiter in "\"'\\\r\n":
         raise InputError(f"{delimiter!r} cannot separate columns. Give another --delimiter.")
@@ -80,6 +87,12 @@ def _sniff(sample: list[str], delimiter: str | None) -> dict[str, Any]:
         "escapechar": "\\" if found and found.escapechar == "\\" and '\\"' in text else None,
         "skipinitialspace": True,
     }
+
+
+def _is_spaced_too(line: str) -> bool:
+    """Whether a line is like "1,5 2,5 yes", with every comma inside a number between blanks."""
+    words = line.split()
+    return len(words) > 1 and all("," in marks(word) for word in words if "," in word)
 
 
 def _has_spaces_in_cells(sample: list[str]) -> bool:

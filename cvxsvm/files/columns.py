@@ -74,23 +74,17 @@ class Columns:
                 return holding[0], "the only column with both classes"
 
         values = {j: self._values(j, 2) for j in free}
-        worded = [j for j in free if self._is_text(j) and len(values[j]) > 1]
+        worded = [j for j in free if self._is_text(j) and len(set(self.cells[:, j])) > 1]
         binary = [j for j in free if len(values[j]) == 2]
         signs = [j for j in binary if values[j] == {-1, 1}]
         candidates = named or sorted({*worded, *binary})
-        few = min(10, len(self.cells) // 3)
-        if (
-            not worded
-            and free
-            and free[0] not in binary
-            and 2 < len(self._values(free[-1], few)) <= few
-        ):
+        if not worded and free and free[0] not in binary and self._has_few_values(free[-1]):
             candidates = [*candidates, free[-1]]  # three classes at the end, beside a 0/1 feature
         if len(candidates) == 1 and candidates == binary:
             return binary[0], "the only column with two values"
-        if not named and (worded == free[-1:] != [] or worded == candidates and len(worded) == 1):
+        if not named and len(worded) == 1 and worded in (free[-1:], candidates):
             return worded[0], "the only column of words"
-        if not named and not worded and signs == free[-1:] != []:
+        if not named and not worded and signs and signs == free[-1:]:
             return signs[0], "the last column, and the only one of ±1"
         raise self._no_label(candidates)
 
@@ -137,6 +131,10 @@ class Columns:
                 if len(values) > most:
                     break
         return values
+
+    def _has_few_values(self, j: int) -> bool:
+        few = min(10, len(self.cells) // 3)
+        return 2 < len(self._values(j, few)) <= few
 
     def _is_text(self, j: int) -> bool:
         column = self.cells[:, j]

@@ -64,21 +64,24 @@ class _Body:
 
     def recurs(self, row: Row, j: int) -> bool:
         """Whether another row has the same cell in column j, as with a label."""
-        cell = row[j].lower() if j < len(row) else ""
+        cell = row[j].lower() if j < min(len(row), self.length) else ""
         others = (other for other in self.rows if other is not row)
         return bool(cell) and any(other[j].lower() == cell for other in others)
 
     def has_label(self, row: Row) -> bool:
         return any(self.recurs(row, j) for j in self.worded)
 
+    def is_full(self, row: Row) -> bool:
+        return _filled(row) >= max(2, self.width - 1)
+
     def is_header(self, row: Row) -> bool:
-        if not 2 <= _filled(row) >= self.width - 1:
+        if not self.is_full(row):
             return False
         if len(row) == self.length - 1 and len(row) < self.width:  # R leaves out the first name
             row = ("", *row)
         names = self.numbers(row)
         if not self.numeric:
-            return not self.has_label(row)
+            return not self.has_label(row) and not any(map(is_number, row))
         if not names or any(map(is_number, names)):
             return False
         words = {name for name in names if not re.match(r"[\W_]*\d", name)}
@@ -106,7 +109,9 @@ def arrange(cells: Cells, header: bool | None, label: object, facts: Facts) -> G
             "separates them, as in --delimiter ';'."
         )
     first = next((i for i, row in enumerate(rows[:_TOP]) if body.is_data(row)), _TOP)
-    at = None if header is False else _find_header(cells, body, first, header, label)
+    at = None if header is False else _find_header(cells, body, first)
+    if at is None and header is not False:
+        at = _find_numeric_header(cells, body, first, header, label)
     start = _count_titles(cells, body, header) if at is None else at
     if start:
         title = quoted(" ".join(filter(None, rows[0])))
@@ -144,43 +149,44 @@ def arrange(cells: Cells, header: bool | None, label: object, facts: Facts) -> G
     return Grid(grid, lines[start:], names and names[:width])
 
 
-def _find_header(
+def _find_header(cells: Cells, body: _Body, first: int) -> int | None:
+    """The row of words, above the row `first`, that names the columns."""
+    rows, lines = cells.rows, cells.lines
+    double_spaced = len(lines) > 1 and lines[-1] - lines[-2] > 1
+    merits = {}
+    for i, row in enumerate(rows[:first]):
+        joined = double_spaced or lines[i + 1 : i + 2] == [lines[i] + 1]  # a title is set apart
+        if body.is_header(row) and (joined or len(row) >= body.width):
+            # Group names above the header, and units below it, leave gaps or repeat.
+            merits[i] = _filled(row) <= body.length, len(set(row) - {""}), joined
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def _find_numeric_header(
     cells: Cells, body: _Body, first: int, header: bool | None, label: object
 ) -> int | None:
-    rows, lines = cells.rows, cells.lines
-    found = [i for i, row in enumerate(rows[:first]) if body.is_header(row)]
-    if found:
-        # Group names above and units below leave gaps, and a title is often set apart.
-        def merit(i: int) -> tuple[bool, int, bool]:
-            names = len(set(rows[i]) - {""})
-            return _filled(rows[i]) <= body.length, names, lines[i + 1 : i + 2] == [lines[i] + 1]
-
-        return max(found, key=merit)
-
-    # The header may have numbers for names, as in "0,1,2,label".
-    i = next((i for i, row in enumerate(rows) if max(2, body.width - 1) <= _filled(row)), 0)
-    row = rows[i][: body.width]
+    """The header if it has numbers for names, as in "2019,2020,label" or pandas' "0,1,2"."""
+    i = next((i for i, row in enumerate(cells.rows) if body.is_full(row)), 0)
     if header:
         return i
     if i > first:
         return None
-    names = {*LABEL_NAMES, str(label).lower()} - {"y", "none"}
-    for j, cell in enumerate(row):
-        if cell.lower() in names and not is_number(cell) and not body.recurs(row=rows[i], j=j):
+    row = cells.rows[i]
+    names = set(LABEL_NAMES) | ({label.lower()} if isinstance(label, str) else set())
+    for j, cell in enumerate(map(str.lower, row)):
+        # A lone y above words may be a yes.
+        word = cell in names and not is_number(cell) and (cell != "y" or j in body.numeric)
+        if word and not body.recurs(row, j):
             return i
-    numbered = row[1:] if row[0] == "" else row
-    if len(row) > 2 and len(numbered) > 1:
-        counting = [cell == str(j) for j, cell in enumerate(numbered)]
-        if all(counting[:-1]) and numbered[-1] == "y" and not body.recurs(rows[i], len(row) - 1):
-            return i
-        if all(counting):
-            if row[0] and any(body.recurs(rows[i], j) for j in range(len(row))):
-                raise InputError(
-                    f"Line {lines[i]} ({listed(row, 30)}) may be data, or the column numbers that "
-                    "pandas writes. Say which with --no-header or --header."
-                )
-            return i
-    return None
+    numbered = row[row[0] == "" : body.width]
+    if body.width < 3 or any(cell != str(j) for j, cell in enumerate(numbered)):
+        return None
+    if row[0] and any(body.recurs(row, j) for j in range(body.width)):
+        raise InputError(
+            f"Line {cells.lines[i]} ({listed(row, 30)}) may be data, or the column numbers that "
+            "pandas writes. Say which with --no-header or --header."
+        )
+    return i
 
 
 def _count_titles(cells: Cells, body: _Body, header: bool | None) -> int:

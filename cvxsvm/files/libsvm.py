@@ -71,7 +71,7 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
             "It is in LIBSVM format, which has the label first, no header and decimal points. "
             "Leave out --label, --header and --decimal."
         )
-    limits.require(sum(s.count(":") for s in lines), limits.FILE_CELLS, "values", SMALLER)
+    limits.require(sum(s.count(":") for s in lines), limits.FILE_PAIRS, "pairs", SMALLER)
     line_numbers, labels, indices = _survey(lines)
     base = 0 if 0 in indices else 1
     features: Sequence[int] = range(base, max(indices, default=0) + 1)

@@ -12,7 +12,7 @@ from cvxsvm import limits
 from cvxsvm.errors import InputError
 
 # A spreadsheet's #N/A or #DIV/0! starts a row of data. ``` comes with text copied from Markdown.
-COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|```)")
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%[%\s]|```)")
 SMALLER = "Use fewer rows or columns, or give the arrays to cvxsvm.Problem in Python."
 _BINARY = "If it is a spreadsheet, an archive or another binary file, save its data as CSV."
 

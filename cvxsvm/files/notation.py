@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
@@ -21,7 +22,7 @@ NO_LABEL = frozenset(
 NO_NUMBER = NO_LABEL | {"-", "--", "–", "—", ".", "none", "missing"}
 
 _SIGNS = str.maketrans("−–－＋．", "---+.")
-_SWAP_MARKS = str.maketrans(",.", ".,")
+_TENS = [10**k for k in range(40)]
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?[01]?\d)?")
 _LARGEST = 2**1024 - 2**970  # the least number that rounds to infinity
 
@@ -59,8 +60,9 @@ def is_number(cell: str) -> bool:
 
 def mostly_numbers(cells: Iterable[str]) -> bool:
     """Whether a column is one of numbers, a typo or a header among them notwithstanding."""
-    votes = [is_number(cell) for cell in cells if not is_missing(cell)]
-    return any(votes) and 2 * sum(votes) >= len(votes)
+    counts = {cell: n for cell, n in Counter(cells).items() if not is_missing(cell)}
+    numbers = sum(n for cell, n in counts.items() if is_number(cell))
+    return 2 * numbers >= max(1, sum(counts.values()))
 
 
 class Numbers(dict[str, Fraction]):
@@ -75,13 +77,17 @@ class Numbers(dict[str, Fraction]):
         self._zeros = 0
 
     def __missing__(self, cell: str) -> Fraction:
-        text = cell if self.decimal == "." else cell.translate(_SWAP_MARKS)
-        # Nearly every cell is plain, and too short to be near a limit.
-        if len(cell) < 40 and _PLAIN.fullmatch(text):
-            p, q = Decimal(text).as_integer_ratio()
-            value = Fraction(p, q) if p else ZERO
+        # Nearly every cell is plain and too short to be near a limit, so these two ways are quick.
+        whole, _, places = cell.partition(self.decimal)
+        if len(cell) >= 40:
+            value = self._unusual(cell)
+        elif places.isdecimal() and whole.removeprefix("-").isdecimal():
+            value = Fraction(int(whole + places), _TENS[len(places)])
+        elif self.decimal == "." and _PLAIN.fullmatch(cell):
+            value = Fraction(*Decimal(cell).as_integer_ratio())
         else:
-            value = self._unusual(cell) or ZERO
+            value = self._unusual(cell)
+        value = value or ZERO
         if len(self) < 100_000:  # past that, cells seldom repeat
             self[cell] = value
         return value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from fractions import Fraction
 
 import numpy as np
 
@@ -87,16 +88,16 @@ def _decimal_mark(
 
 
 def _matrix(grid: Grid, features: list[int], selection: Selection, numbers: Numbers) -> Array:
-    X = np.empty((len(selection.rows), len(features)), dtype=object)
-    filled = 0
-    for i in selection.rows:
-        if filled % 10_000 == 0:
+    values: list[Fraction] = []
+    for k, i in enumerate(selection.rows):
+        if k % 10_000 == 0:
             progress.report(f"reading line {grid.lines[i]:,} of {grid.lines[-1]:,}")
-        row = grid.cells[i].tolist()
+        row, start = grid.cells[i].tolist(), len(values)
         try:
-            for k, j in enumerate(features):
-                X[filled, k] = numbers[row[j]]
+            for j in features:
+                values.append(numbers[row[j]])
         except MissingValue as error:
+            del values[start:]
             selection.miss(i, f"{grid.place(i, j)}: {error}")
         except InputError as error:
             fix = "Correct it, or start the line with # to skip it."
@@ -105,6 +106,4 @@ def _matrix(grid: Grid, features: list[int], selection: Selection, numbers: Numb
             elif i == 0 and grid.header is None:
                 fix += " If that line names the columns, say --header."
             raise InputError(f"{grid.place(i, j)}: {error}. {fix}") from None
-        else:
-            filled += 1
-    return X[:filled]
+    return np.fromiter(values, dtype=object, count=len(values)).reshape(-1, len(features))

@@ -32,4 +32,6 @@ def listed(names: Sequence[str], width: int = 70) -> str:
 def flag(option: str, values: Sequence[str]) -> str:
     """An option to paste into a shell. A long list is cut to a pattern."""
     text = ",".join(values)
-    return f"--{option} {shlex.quote(text) if 0 < len(text) <= 120 else 'a,b'}"
+    return (
+        f"--{option} {shlex.quote(text) if 0 < len(text) <= 120 and text.isprintable() else 'a,b'}"
+    )
