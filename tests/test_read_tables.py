@@ -139,6 +139,7 @@ def test_a_gram_matrix_is_an_ordinary_table(load):
         ("0,1,2\n1,5,2\n0,7,3\n", {"header": False, "label": 1}, [0, 1, 0]),
         ("2019,kind\n5,a\n7,b\n", {"header": True}, ["a", "b"]),
         ("1,5 a\n2,5 b\n3,5 a\n", {"delimiter": "space"}, ["a", "b", "a"]),
+        ("1, 2, a\n3, 4, b\n5, 6, a\n", {}, ["a", "b", "a"]),
         ("1:a\n2:b\n3:b\n", {"delimiter": ":"}, ["a", "b", "b"]),
     ],
 )

@@ -92,7 +92,8 @@ def _sniff(sample: list[str], delimiter: str | None) -> dict[str, Any]:
 def _is_spaced_too(line: str) -> bool:
     """Whether a line is like "1,5 2,5 yes", with every comma inside a number between blanks."""
     words = line.split()
-    return len(words) > 1 and all("," in marks(word) for word in words if "," in word)
+    inside = ("," in marks(word) and word == word.strip(",") for word in words if "," in word)
+    return len(words) > 1 and all(inside)
 
 
 def _has_spaces_in_cells(sample: list[str]) -> bool:
