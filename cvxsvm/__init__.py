@@ -1,5 +1,60 @@
 """The support vector machine as an executable proof: cvxpy proposes, exact arithmetic decides."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cvxsvm import examples, lagrangian
 from cvxsvm.errors import CvxsvmError, InputError, NotSeparableError
 from cvxsvm.kernels import RBF, Linear, Polynomial, Precomputed
+from cvxsvm.kkt import Category
 from cvxsvm.problem import Problem
+from cvxsvm.proof.optimum import Optimum
+from cvxsvm.proof.solver import solve
+
+if TYPE_CHECKING:
+    from cvxsvm import formulations, variants
+    from cvxsvm.equivalence.verify import verify
+    from cvxsvm.files.dataset import read
+    from cvxsvm.solving.numerical import solve_formulation
+
+__version__ = "0.1.0"
+__all__ = [
+    "RBF",
+    "Category",
+    "CvxsvmError",
+    "InputError",
+    "Linear",
+    "NotSeparableError",
+    "Optimum",
+    "Polynomial",
+    "Precomputed",
+    "Problem",
+    "examples",
+    "formulations",
+    "lagrangian",
+    "read",
+    "solve",
+    "solve_formulation",
+    "variants",
+    "verify",
+]
+
+# These load cvxpy, matplotlib or another slow import, so they wait until they are used.
+_LAZY_MODULES = ("formulations", "variants", "plot", "testing", "estimator")
+_LAZY_NAMES = {
+    "read": "files.dataset",
+    "solve_formulation": "solving.numerical",
+    "verify": "equivalence.verify",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"cvxsvm.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f"cvxsvm.{_LAZY_NAMES[name]}"), name)
+    raise AttributeError(f"module 'cvxsvm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_LAZY_MODULES})

@@ -18,9 +18,9 @@ class InputError(CvxsvmError, ValueError):
 class NotSeparableError(CvxsvmError):
     """No hard margin exists.
 
-    `weights` is the witness, one fraction u_i ≥ 0 a row, with Σ u_i y_i x_i = 0. With a free
+    `weights` is the witness, one fraction u_i ≥ 0 a row, with Σ u_i y_i x_i = 0. With an
     intercept they sum to 1 in each class, so they name a point in both classes' convex hulls.
-    Otherwise they sum to 1 over all rows. `proof` is "exact", or "numerical" for a precomputed
+    With none they sum to 1 over all rows. `proof` is "exact", or "numerical" for a precomputed
     matrix that is positive semidefinite only up to rounding.
     """
 

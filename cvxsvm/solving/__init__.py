@@ -1,0 +1,1 @@
+"""Floating-point work with cvxpy. Nothing here is trusted."""

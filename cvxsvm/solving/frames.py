@@ -1,0 +1,86 @@
+"""The same problem in coordinates that suit a floating-point solver."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from cvxsvm.errors import InputError
+from cvxsvm.kernels import Precomputed
+from cvxsvm.problem import Problem
+from cvxsvm.rationals import Array, Rationals
+
+
+class Frame:
+    """x becomes (x − origin)/scale and C becomes C·scale². Rows of weight 0 are left out.
+
+    Then w is multiplied by scale, α and the objective by scale², and no margin changes.
+    """
+
+    def __init__(self, problem: Problem, scale: float | None = None) -> None:
+        """With no scale, the frame is the problem just as it was given."""
+        self.problem, self.scale = problem, scale or 1.0
+        self.origin = np.zeros(problem.features.shape[1])
+        self.rows, self.view = np.arange(len(problem.y)), problem
+        if scale is None:
+            return
+        self.rows = np.flatnonzero(problem.active)
+        X = problem.features[self.rows]
+        if problem.is_linear and problem.intercept == "free":
+            self.origin = _origin(X)
+            X = problem.exact.points[self.rows].minus(self.origin)
+        self.view = Problem(
+            X / scale,
+            problem.y[self.rows],
+            problem.exact.C if problem.is_hard else problem.exact.C * Fraction(scale) ** 2,
+            sample_weight=problem.exact.weights[self.rows],
+            loss=problem.loss,
+            intercept=problem.intercept,
+        )
+        if not problem.is_linear:
+            # The dual is to see K itself, and the primal forms the features that we have.
+            K = problem.gram[np.ix_(self.rows, self.rows)] / scale**2
+            vars(self.view).update(features=self.view.X, gram=K, kernel=Precomputed())
+            self.view.exact.points = Rationals(K)
+
+    def spread(self, values: Array) -> Array:
+        """Values for the frame's rows, with 0 for the rows left out."""
+        whole = np.zeros(len(self.problem.y))
+        whole[self.rows] = values
+        return whole
+
+
+def frame_at(problem: Problem, scale: float) -> Frame | None:
+    """The frame, or None if it would leave float64's range."""
+    try:
+        with np.errstate(all="ignore"):
+            return Frame(problem, scale)
+    except InputError:
+        return None
+
+
+def _origin(X: Array) -> Array:
+    """Data far from 0 is brought near it, but not onto it.
+
+    Exact centring would hide a faulty program: on symmetric data it makes b = 0, and then a
+    penalised b or a missing Σ α_i y_i = 0 changes nothing.
+    """
+    mean, spread = X.mean(axis=0), np.ptp(X, axis=0)
+    return np.where(np.abs(mean) > 16 * spread, mean - spread / math.e, 0)
+
+
+def radius(problem: Problem) -> float:
+    """R: the largest distance of a point from the mean (from 0 if b is not free), or else 1."""
+    X = problem.features[problem.active]
+    if problem.intercept == "free":
+        X = problem.exact.points[problem.active].minus(X[0]) if problem.is_linear else X
+        X = X - X.mean(axis=0)
+    largest = np.abs(X).max()
+    return float(np.linalg.norm(X / largest, axis=1).max() * largest) if largest else 1.0
+
+
+def power_of_two(value: float) -> float:
+    """Scaling by one of these rounds nothing."""
+    return 2.0 ** round(math.log2(min(max(value, 1e-150), 1e150)))

@@ -1,0 +1,56 @@
+"""Running a cvxpy program so that its answer is as good as floats allow."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import cvxpy as cp
+
+from cvxsvm.errors import InputError
+
+DEFAULT = "CLARABEL"
+SETTINGS: dict[str, dict[str, Any]] = {
+    # The default tolerances stop early, and take a large C or a small margin for infeasibility.
+    "CLARABEL": {
+        "tol_gap_abs": 1e-12,
+        "tol_gap_rel": 1e-12,
+        "tol_feas": 1e-12,
+        "tol_infeas_abs": 1e-16,
+        "tol_infeas_rel": 1e-16,
+        "static_regularization_constant": 1e-12,
+    },
+    "HIGHS": {"qp_iteration_limit": 20_000},
+    "OSQP": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iter": 50_000},
+    "SCS": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 50_000},
+}
+
+# For a program that is known to be infeasible, the strict settings would only waste steps.
+EAGER_TO_STOP = {"CLARABEL": {"tol_infeas_abs": 1e-8, "tol_infeas_rel": 1e-8, "max_iter": 50}}
+
+
+def solver_name(solver: str | None) -> str | None:
+    if solver is None:
+        return None
+    usable = [name for name in cp.installed_solvers() if name not in ("SCIPY", "GLPK", "GLPK_MI")]
+    if str(solver).upper() not in usable:
+        raise InputError(
+            f"{solver!r} is not an installed solver for quadratic programs. "
+            f"Choose one of {', '.join(usable)}."
+        )
+    return solver.upper()
+
+
+def run(program: cp.Problem, solver: str = DEFAULT, **changes: Any) -> str:
+    """Solve, and return the status. Only "optimal" and "optimal_inaccurate" leave a point."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # callers measure the accuracy themselves
+            # A warm start reuses the last solve's scaling, and can then report "unbounded".
+            program.solve(solver=solver, warm_start=False, **SETTINGS.get(solver, {}) | changes)
+    except (cp.SolverError, ValueError):  # ValueError: data that overflowed
+        return "solver_error"
+    return program.status
+
+
+def has_point(status: str) -> bool:
+    return status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
