@@ -13,13 +13,18 @@ from cvxsvm.proof.solver import solve
 
 if TYPE_CHECKING:
     from cvxsvm import formulations, variants
+    from cvxsvm.derivation.check import check_derivation
+    from cvxsvm.derivation.claims import find_counterexample
     from cvxsvm.equivalence.verify import verify
-    from cvxsvm.files.dataset import read
+    from cvxsvm.files.reading.dataset import read
+    from cvxsvm.oracle.audit import audit
+    from cvxsvm.oracle.candidate import Candidate
     from cvxsvm.solving.numerical import solve_formulation
 
 __version__ = "0.1.0"
 __all__ = [
     "RBF",
+    "Candidate",
     "Category",
     "CvxsvmError",
     "InputError",
@@ -29,7 +34,10 @@ __all__ = [
     "Polynomial",
     "Precomputed",
     "Problem",
+    "audit",
+    "check_derivation",
     "examples",
+    "find_counterexample",
     "formulations",
     "lagrangian",
     "read",
@@ -42,7 +50,11 @@ __all__ = [
 # These load cvxpy, matplotlib or another slow import, so they wait until they are used.
 _LAZY_MODULES = ("formulations", "variants", "plot", "testing", "estimator")
 _LAZY_NAMES = {
-    "read": "files.dataset",
+    "Candidate": "oracle.candidate",
+    "audit": "oracle.audit",
+    "check_derivation": "derivation.check",
+    "find_counterexample": "derivation.claims",
+    "read": "files.reading.dataset",
     "solve_formulation": "solving.numerical",
     "verify": "equivalence.verify",
 }

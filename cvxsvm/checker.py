@@ -3,7 +3,7 @@
 This file is all that you need to trust. It uses the standard library only, and no floats.
 Exit code: 0 the claim is true, 1 it is not shown, 2 the file is malformed, 4 an internal error.
 
-The problem is to minimise (|w|^2 + p b^2)/2 + sum C_i xi_i^q with y_i f(x_i) >= 1 - xi_i, xi_i >= 0.
+The problem: minimise (|w|^2 + p b^2)/2 + sum C_i xi_i^q, with y_i f(x_i) >= 1 - xi_i, xi_i >= 0.
 C_i = C s_i; p is 1 for a penalized intercept, else 0; q is 2 for the squared hinge, else 1.
 The evidence alpha stands for f(x) = sum alpha_j y_j K(x_j, x) + b. Rows count from 0.
 """
@@ -20,7 +20,11 @@ from typing import Any
 MAX_BYTES, MAX_DIGITS, MAX_KERNEL_ROWS = 128 * 2**20, 400_000, 5_000
 NUMBER = re.compile(r"(-?[0-9]+)(?:/([0-9]+)|(?:\.([0-9]+))?(?:[eE]([-+]?[0-9]{1,3}))?)")
 KERNELS = {"linear": "", "precomputed": "", "rbf": "gamma", "polynomial": "degree gamma coef0"}
-CLAIMS = {"optimal": "alpha b objective", "bounds": "alpha b lower upper", "not_separable": "weights"}
+CLAIMS = {
+    "optimal": "alpha b objective",
+    "bounds": "alpha b lower upper",
+    "not_separable": "weights",
+}
 ZERO = Fraction(0)
 Vector = list[Fraction]
 
@@ -48,7 +52,9 @@ def confirm(condition: object, message: str) -> None:
 
 def integer(digits: str) -> int:
     half = len(digits) // 2  # int() refuses more than 4,300 digits, and a process may allow 640
-    return int(digits) if half < 300 else integer(digits[:-half]) * 10**half + integer(digits[-half:])
+    return (
+        int(digits) if half < 300 else integer(digits[:-half]) * 10**half + integer(digits[-half:])
+    )
 
 
 def number(text: Any, name: str) -> Fraction:
@@ -74,7 +80,9 @@ def choice(data: Any, key: str, known: Any) -> str:
 
 def expect_keys(data: Any, names: str) -> None:
     expect(isinstance(data, dict), f"expected an object with the keys {names}")
-    expect(not (odd := set(data) ^ set(names.split())), f"unknown or missing key {sorted(odd)!a:.80}")
+    expect(
+        not (odd := set(data) ^ set(names.split())), f"unknown or missing key {sorted(odd)!a:.80}"
+    )
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -104,10 +112,14 @@ class Problem:
         self.gamma, self.coef0 = (number(kernel.get(k, "1"), k) for k in ("gamma", "coef0"))
         self.degree = kernel.get("degree", 1)
         expect(type(self.degree) is int and 1 <= self.degree <= 20, "degree must be from 1 to 20")
-        expect(self.gamma > 0 and self.coef0 >= 0, "a semidefinite kernel has gamma > 0, coef0 >= 0")
+        expect(
+            self.gamma > 0 and self.coef0 >= 0, "a semidefinite kernel has gamma > 0, coef0 >= 0"
+        )
         expect(self.kernel == "linear" or self.m <= MAX_KERNEL_ROWS, "too many rows for a kernel")
         expect(self.kernel != "precomputed" or len(X[0]) == self.m, "X must be a square matrix")
-        self.summary = f"{self.m} rows, {self.kernel} kernel, C = {'inf' if self.hard else short(C)}"
+        self.summary = (
+            f"{self.m} rows, {self.kernel} kernel, C = {'inf' if self.hard else short(C)}"
+        )
         self.summary += f", {data['loss']} loss, intercept {self.intercept}"
 
 
@@ -191,7 +203,7 @@ def confirm_signs(p: Problem, values: Vector, name: str) -> None:
 
 
 def evaluate(p: Problem, alpha: Vector, b: Fraction) -> tuple[Vector, Fraction, Fraction, Fraction]:
-    """Confirm feasibility. Give lower bounds on the margins and on D, and upper on |w|^2 + p b^2."""
+    """Confirm feasibility. Bound the margins and D from below, and |w|^2 + p b^2 from above."""
     confirm_signs(p, alpha, "alpha")
     for i, (a, C) in enumerate(zip(alpha, p.C)):
         confirm(a <= C or p.hard or p.squared, f"row {i}: alpha is above C")
@@ -213,7 +225,7 @@ def check_optimal(p: Problem, alpha: Vector, b: Fraction, objective: Fraction) -
     confirm(p.intercept != "penalized" or b == balance, "b is not the sum of alpha y")
     for i, (a, C, margin) in enumerate(zip(alpha, p.C, margins)):
         if p.squared:
-            confirm(a == 2 * C * max(0, 1 - margin), f"row {i}: alpha is not 2 C xi")
+            confirm(a == 2 * C * max(ZERO, 1 - margin), f"row {i}: alpha is not 2 C xi")
         elif C:
             confirm(margin <= 1 or a == 0, f"row {i}: the margin is above 1, but alpha is not 0")
             confirm(margin >= 1 or not p.hard, f"row {i}: the margin is below 1")
@@ -230,10 +242,14 @@ def check_bounds(p: Problem, alpha: Vector, b: Fraction, lower: Fraction, upper:
         confirm(least > 0, f"row {i}: the margin is not positive, so there is no upper bound")
         primal = norm / 2 / least**2
     else:
-        primal = norm / 2 + sum(C * max(0, 1 - v) ** (1 + p.squared) for C, v in zip(p.C, margins))
+        primal = norm / 2 + sum(
+            C * max(ZERO, 1 - v) ** (1 + p.squared) for C, v in zip(p.C, margins)
+        )
     confirm(lower <= dual, f"lower is above the dual value of alpha, about {short(dual)}")
     confirm(upper >= primal, f"upper is below the primal value, about {short(primal)}")
-    return f"the optimal value is in [lower, upper]: {short(lower)}, width {short(upper - lower, 2)}"
+    return (
+        f"the optimal value is in [lower, upper]: {short(lower)}, width {short(upper - lower, 2)}"
+    )
 
 
 def check_witness(p: Problem, weights: Vector) -> str:

@@ -16,7 +16,7 @@ class InputError(CvxsvmError, ValueError):
 
 
 class NotSeparableError(CvxsvmError):
-    """No hard margin exists.
+    """No hard margin exists for `problem`.
 
     `weights` is the witness, one fraction u_i ≥ 0 a row, with Σ u_i y_i x_i = 0. With an
     intercept they sum to 1 in each class, so they name a point in both classes' convex hulls.
@@ -27,12 +27,13 @@ class NotSeparableError(CvxsvmError):
     def __init__(
         self,
         message: str,
+        problem: Any,
         weights: tuple[Fraction, ...],
         proof: str,
         certify: Callable[[], dict[str, Any]],
     ) -> None:
         super().__init__(message)
-        self.weights, self.proof, self._certify = weights, proof, certify
+        self.problem, self.weights, self.proof, self._certify = problem, weights, proof, certify
 
     def certificate(self) -> dict[str, Any]:
         """The problem and the witness, as a dict for `json` that `cvxsvm check` confirms."""
@@ -40,4 +41,4 @@ class NotSeparableError(CvxsvmError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # joblib sends errors between processes, and the default would pass the message alone.
-        return type(self), (str(self), self.weights, self.proof, self._certify)
+        return type(self), (str(self), self.problem, self.weights, self.proof, self._certify)

@@ -85,6 +85,22 @@ class Precomputed:
 
 
 Kernel = Linear | Polynomial | RBF | Precomputed
+KERNEL_NAMES = ("linear", "polynomial", "rbf", "precomputed")
+
+
+def kernel_name(given: Any) -> str:
+    """One of `KERNEL_NAMES`. scikit-learn's "poly" is taken too."""
+    name = "polynomial" if given == "poly" else given
+    if name not in KERNEL_NAMES:
+        raise InputError(f"There is no kernel {given!r}. Choose from {', '.join(KERNEL_NAMES)}.")
+    return name
+
+
+def kernel_by_name(name: Any, degree: int = 3, gamma: Any = "scale", coef0: Any = 0) -> Kernel:
+    name = kernel_name(name)
+    if name == "polynomial":
+        return Polynomial(degree, gamma, coef0)
+    return RBF(gamma) if name == "rbf" else Linear() if name == "linear" else Precomputed()
 
 
 def _checked_gamma(gamma: Any) -> Fraction | str:

@@ -10,6 +10,7 @@ DEGREE = 20
 VERIFY_ROWS = 200_000
 VERIFY_CELLS = 4_000_000
 VERIFY_KERNEL_ROWS = 2_000
+CERTIFICATE_CELLS = 2_500_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000
 FILE_LINE = 4_000_000  # characters

@@ -26,7 +26,7 @@ class ExactData:
 
     def __init__(self, points: Rationals, y: Array, C: Any, weights: Rationals) -> None:
         self.points, self._y, self.C, self.weights = points, y, C, weights
-        self.lam = Fraction(0) if C == math.inf else 1 / (C * len(y))
+        self.lam = Fraction(0) if math.inf == C else 1 / (C * len(y))
 
     @cached_property
     def X(self) -> tuple[tuple[Fraction, ...], ...]:
@@ -168,7 +168,7 @@ class Problem(Shown):
 
     @property
     def is_hard(self) -> bool:
-        return self.C == math.inf
+        return math.inf == self.C
 
     @property
     def is_linear(self) -> bool:
@@ -212,15 +212,17 @@ class Problem(Shown):
         return self.X if self.is_linear else frozen(kernels.factor(self.gram))
 
     def facts(self) -> list[tuple[str, str]]:
-        """The problem in two lines, for the head of a report."""
+        """The problem in three lines, for the head of a report."""
         negative, positive = (f"{label}" for label in self.classes)
         m, d = self.X.shape
         positives = int((self.y > 0).sum())
-        data = (
-            f"{count(m, 'row')}, {count(d, 'feature')}; positive class {positive} "
-            f"({positives:,}), negative {negative} ({m - positives:,})"
-        )
-        parts = [f"C = {show(self.exact.C)}, λ = {show(self.exact.lam)}", _describe(self.kernel)]
+        data = f"{count(m, 'row')}, {count(d, 'feature')}"
+        classes = f"{positive} is positive ({count(positives, 'row')}), "
+        classes += f"{negative} is negative ({m - positives:,})"
+        parts = [
+            f"C = {show(self.exact.C)}, λ = {show(self.exact.lam)}",
+            describe_kernel(self.kernel),
+        ]
         if self.is_hard:
             parts[0] = "hard margin (C = ∞)"
         if self.is_squared:
@@ -229,7 +231,7 @@ class Problem(Shown):
             parts.append({"none": "no intercept", "penalized": "penalized b"}[self.intercept])
         if (self.sample_weight != 1).any():
             parts.append("weighted rows")
-        return [("data", data), ("problem", "; ".join(parts))]
+        return [("data", data), ("classes", classes), ("problem", "; ".join(parts))]
 
     def blocks(self) -> list[Block]:
         m, d = self.X.shape
@@ -237,7 +239,9 @@ class Problem(Shown):
         names = (self.feature_names or [f"x{j + 1}" for j in range(min(d, 6))])[:6]
         X, labels = self.exact.points.values, self.labels
         header = ["row", *names, *["…"] * (d > 6), "label"]
-        rows = [[i, *(show(v, 6) for v in X[i, :6]), *["…"] * (d > 6), f"{labels[i]}"] for i in shown]
+        rows = [
+            [i, *(show(v, 6) for v in X[i, :6]), *["…"] * (d > 6), f"{labels[i]}"] for i in shown
+        ]
         if (self.sample_weight != 1).any():
             header.append("weight")
             rows = [[*row, self.sample_weight[i]] for i, row in enumerate(rows)]
@@ -292,7 +296,7 @@ def _is_infinite(C: Any) -> bool:
         return C.strip().lower().lstrip("+") in ("inf", "infinity", "∞")
     if isinstance(C, Decimal):
         return C.is_infinite() and C > 0
-    return isinstance(C, float | np.floating) and C == math.inf
+    return isinstance(C, float | np.floating) and math.inf == C
 
 
 def _require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -339,7 +343,7 @@ def _kernel(kernel: Any, points: Rationals) -> Kernel:
     return kernels.for_data(kernel, points)
 
 
-def _describe(kernel: Kernel) -> str:
+def describe_kernel(kernel: Kernel) -> str:
     if isinstance(kernel, Polynomial):
         return f"kernel ({show(kernel.gamma, 6)}·⟨x, z⟩ + {show(kernel.coef0, 6)})^{kernel.degree}"
     if isinstance(kernel, RBF):

@@ -77,6 +77,8 @@ def to_float(value: Any) -> float:
     """The float nearest to a `Fraction` or an `fmpq`; ±inf past float64's range."""
     if isinstance(value, float):
         return value
+    if type(value) is Fraction:  # millions of these come from a file, and this way is quicker
+        return divide(*value.as_integer_ratio())
     return divide(int(value.numerator), int(value.denominator))
 
 
@@ -89,7 +91,7 @@ def divide(numerator: int, denominator: int) -> float:
 
 
 def to_floats(values: Any) -> Array:
-    return frozen(np.array([to_float(v) for v in values], dtype=float))
+    return frozen(np.fromiter(map(to_float, values), dtype=float))
 
 
 def to_fmpq(value: Fraction | float) -> fmpq:
@@ -101,7 +103,7 @@ def to_fraction(value: fmpq) -> Fraction:
 
 
 def to_text(value: Fraction) -> str:
-    """The form "p/q" at any length: `str` refuses integers past 4,300 digits, and flint does not."""
+    """The form "p/q" at any length: `str` refuses integers past 4,300 digits; flint does not."""
     p, q = fmpz(value.numerator), fmpz(value.denominator)
     return str(p) if q == 1 else f"{p}/{q}"
 
@@ -130,14 +132,8 @@ class Rationals:
         if _fits_float64(array):
             floats, fractions = np.array(array, dtype=float, order="C"), None
         else:
-            fractions = np.empty(array.size, dtype=object)
-            for k, value in enumerate(array.flat):
-                try:
-                    fractions[k] = rational(value)
-                except InputError as error:
-                    raise _bad_entry(name, k, array.shape, str(error)) from None
-            floats = to_floats(fractions).reshape(array.shape)
-            fractions = fractions.reshape(array.shape)
+            fractions = _fractions(array, name)
+            floats = to_floats(fractions.flat).reshape(array.shape)
         if not np.isfinite(floats).all():
             k = int(np.argmin(np.isfinite(floats)))
             cause = "NaN is not a number"
@@ -159,7 +155,7 @@ class Rationals:
         return self.floats if self.fractions is None else self.fractions
 
     def as_fractions(self) -> Array:
-        return np.frompyfunc(Fraction, 1, 1)(self.values)
+        return np.asarray(np.frompyfunc(Fraction, 1, 1)(self.values))
 
     def integers(self) -> tuple[Array, int]:
         """Python integers N and one denominator D, with values = N / D."""
@@ -214,7 +210,9 @@ def as_array(values: Any, name: str) -> Array:
     if hasattr(values, "to_numpy"):
         # One common type would round a column of large integers beside a column of floats.
         mixed = hasattr(values, "columns") and len(set(values.dtypes)) > 1
-        values = (values.astype(object) if mixed and hasattr(values, "astype") else values).to_numpy()
+        values = (
+            values.astype(object) if mixed and hasattr(values, "astype") else values
+        ).to_numpy()
         return np.asarray(values)
     ragged = InputError(f"The rows of {name} differ in length. Give every row the same columns.")
     try:
@@ -224,6 +222,18 @@ def as_array(values: Any, name: str) -> Array:
     if array.ndim == 1 and any(isinstance(v, list | tuple | np.ndarray) for v in array):
         raise ragged
     return array
+
+
+def _fractions(array: Array, name: str) -> Array:
+    if set(map(type, array.flat)) == {Fraction}:
+        return array.copy()
+    fractions = np.empty(array.size, dtype=object)
+    for k, value in enumerate(array.flat):
+        try:
+            fractions[k] = rational(value)
+        except InputError as error:
+            raise _bad_entry(name, k, array.shape, str(error)) from None
+    return fractions.reshape(array.shape)
 
 
 def _fits_float64(array: Array) -> bool:

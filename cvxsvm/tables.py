@@ -54,7 +54,8 @@ def show(value: Any, digits: int = 10) -> str:
             return str(value)
         value = to_float(value)
     if isinstance(value, float):
-        return f"{value + 0.0:.{digits}g}"
+        shortest = repr(float(value) + 0.0).removesuffix(".0")  # + 0.0 turns −0 into 0
+        return shortest if digits >= 17 else f"{value + 0.0:.{digits}g}"
     if isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1:
         first = ", ".join(show(v, min(digits, 6)) for v in value[:4])
         return f"({first}, … {len(value):,} in all)" if len(value) > 4 else f"({first})"

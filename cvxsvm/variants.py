@@ -22,7 +22,7 @@ def hard_margin(problem: Problem) -> Formulation:
 
 
 def soft_margin(problem: Problem) -> Formulation:
-    """minimise ½‖w‖² (+ ½b²) + C Σ ξ_i (or ξ_i²)  subject to  y_i f(x_i) ≥ 1 − ξ_i  (and ξ_i ≥ 0)"""
+    """minimise ½‖w‖² (+ ½b²) + C Σ ξ_i (or ξ_i²)  subject to  y_i f(x_i) ≥ 1 − ξ_i,  ξ_i ≥ 0"""
     require_finite_C(problem)
     margins, norm = _classifier(problem)
     xi = cp.Variable(len(problem.y), name="xi")

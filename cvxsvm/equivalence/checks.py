@@ -16,7 +16,7 @@ VERIFIED, REFUTED, INCONCLUSIVE = "verified", "refuted", "inconclusive"
 
 @dataclass(frozen=True)
 class Check:
-    """One statement. It holds when `residual`, which is relative to `scale`, is within `tolerance`."""
+    """One statement. It holds when `residual`, relative to `scale`, is within `tolerance`."""
 
     name: str
     statement: str
@@ -91,8 +91,12 @@ def residuals(solution: Solution, problem: Problem, proven: Yardstick) -> dict[s
             found["alpha_balance"] = abs(solution.alpha @ problem.y) / np.abs(solution.alpha).sum()
     if solution.name == "soft_margin":
         margins, xi, C = solution.margins[active], solution.xi[active], problem.costs[active]
-        alpha, r = (np.zeros(len(C)) if v is None else v[active] for v in (solution.alpha, solution.r))
-        price, unit = (2 * C * xi, proven.optimum.alpha.max()) if problem.is_squared else (C, C.max())
+        alpha, r = (
+            np.zeros(len(C)) if v is None else v[active] for v in (solution.alpha, solution.r)
+        )
+        price, unit = (
+            (2 * C * xi, proven.optimum.alpha.max()) if problem.is_squared else (C, C.max())
+        )
         products = np.abs(alpha * (margins - 1 + xi)).sum(), np.abs(r * xi).sum()
         found |= {
             "slack_multipliers": np.max([np.abs(price - alpha - r), -alpha, -r]) / unit,
@@ -103,13 +107,17 @@ def residuals(solution: Solution, problem: Problem, proven: Yardstick) -> dict[s
     return {name: float(v) if v == v else math.inf for name, v in found.items()}
 
 
-def between(primal: Solution, dual: Solution, problem: Problem, proven: Yardstick) -> dict[str, float]:
+def between(
+    primal: Solution, dual: Solution, problem: Problem, proven: Yardstick
+) -> dict[str, float]:
     """What is measured between the primal and the dual, which were solved apart."""
     if primal.b is None or dual.b is None:
         return {}
     found = {"w_from_alpha": float(np.linalg.norm((primal.w - dual.w) / proven.w_unit))}
     if problem.intercept == "penalized":
-        found["alpha_balance"] = abs(primal.b - dual.alpha @ problem.y) / max(1, abs(proven.optimum.b))
+        found["alpha_balance"] = abs(primal.b - dual.alpha @ problem.y) / max(
+            1, abs(proven.optimum.b)
+        )
     return found
 
 

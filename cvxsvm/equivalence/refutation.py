@@ -105,7 +105,9 @@ def _optimum_in(frame: Frame, proven: Yardstick) -> dict[str, Array]:
 
 
 def _value(frame: Frame, formulation: Formulation) -> float:
-    return formulation.program.objective.value * worth(formulation.name, frame.view) / frame.scale**2
+    return (
+        formulation.program.objective.value * worth(formulation.name, frame.view) / frame.scale**2
+    )
 
 
 def _violation(formulation: Formulation) -> float:
@@ -113,7 +115,7 @@ def _violation(formulation: Formulation) -> float:
 
 
 def _rounding(frame: Frame, formulation: Formulation, proven: Yardstick) -> tuple[float, float]:
-    """What rounding can do to a constraint and to the objective, at the optimum or at this point."""
+    """What rounding can do to a constraint and to the objective, here or at the optimum."""
     view, optimum, best = frame.view, proven.optimum, _optimum_in(frame, proven)
     here = {name: variable.value for name, variable in formulation.program.var_dict.items()}
     total = max(np.abs(p.get("alpha", 0)).sum() for p in (best, here))
@@ -125,7 +127,9 @@ def _rounding(frame: Frame, formulation: Formulation, proven: Yardstick) -> tupl
     else:
         # Under a kernel, the rounded features miss the proven margins by a measurable amount.
         missed = view.features @ best["w"] + best["b"] - view.y * optimum.margins[frame.rows]
-        noise = 2 * np.abs(missed).max() + max(_margin_noise(view.features, p) for p in (best, here))
+        noise = 2 * np.abs(missed).max() + max(
+            _margin_noise(view.features, p) for p in (best, here)
+        )
         price = 0 if view.is_hard else view.costs @ (1 + 2 * best["xi"] + noise)
         allowance += noise * (total + price)
     lower, upper = map(to_float, optimum.objective_bounds)

@@ -92,5 +92,7 @@ class Report(Shown):
                 rows.append([label, s.status, "", ""])
             else:
                 norm = float(s.w @ s.w) ** 0.5
-                rows.append([label, show(s.objective * worth(name, soft)), show(norm, 7), show(s.b, 7)])
+                rows.append(
+                    [label, show(s.objective * worth(name, soft)), show(norm, 7), show(s.b, 7)]
+                )
         return Table(rows, ("solved by cvxpy", "objective", "‖w‖", "b"))

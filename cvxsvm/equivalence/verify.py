@@ -11,20 +11,27 @@ import numpy as np
 
 from cvxsvm import limits
 from cvxsvm.equivalence import refutation
-from cvxsvm.equivalence.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check, between, residuals, statements
+from cvxsvm.equivalence.checks import (
+    INCONCLUSIVE,
+    REFUTED,
+    VERIFIED,
+    Check,
+    between,
+    residuals,
+    statements,
+)
 from cvxsvm.equivalence.report import Report
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.proof.distance import Yardstick
 from cvxsvm.proof.optimum import Optimum
-from cvxsvm.proof.solver import prove, solve
+from cvxsvm.proof.solver import SIDE_EFFORT, prove, solve
 from cvxsvm.rationals import positive_number, to_float
 from cvxsvm.solving.frames import Frame, frame_at, power_of_two, radius
 from cvxsvm.solving.numerical import Solution, attempt_in, attempts, builder, worth
 from cvxsvm.solving.settings import DEFAULT, EAGER_TO_STOP, solver_name
 
 LIMIT = "hard_margin_limit"
-SIDE_EFFORT = 4e7  # for enclosing the hard margin of a problem whose own C is finite
 TOO_NARROW = 1e8  # past this Σ α·R², rounding α to float64 moves margins by more than 1e-8
 
 
@@ -64,7 +71,9 @@ class _Verification:
             except NotSeparableError as witness:
                 check, solution = self.no_hard_margin(problem, witness)
                 return Report(problem, None, (check,), {"hard_margin": solution}, witness)
-            runs = self.limit_runs(optimum) | {"dual": self.run("dual", problem, Yardstick(optimum))}
+            runs = self.limit_runs(optimum) | {
+                "dual": self.run("dual", problem, Yardstick(optimum))
+            }
             checks = [*self.checks(optimum, runs), self.limit(optimum, runs)]
             return Report(problem, optimum, tuple(checks), _solutions(runs), None, _past(optimum))
 
@@ -79,7 +88,9 @@ class _Verification:
             widest = prove(hard, effort=SIDE_EFFORT)
         except NotSeparableError as witness:
             check, solution = self.no_hard_margin(hard, witness)
-            return Report(problem, optimum, (*checks, check), {"hard_margin": solution} | solutions, witness)
+            return Report(
+                problem, optimum, (*checks, check), {"hard_margin": solution} | solutions, witness
+            )
         runs = self.limit_runs(widest)
         solutions = {"hard_margin": runs["hard_margin"].solution} | solutions
         return Report(problem, optimum, (*checks, self.limit(widest, runs)), solutions)
@@ -105,13 +116,19 @@ class _Verification:
             contradiction = refutation.at_the_optimum(build, first, proven)
         if first and not contradiction and badness(best) > 1:
             contradiction = refutation.inside_a_box(build, first, proven, self.solver or DEFAULT)
-        return Run(best.solution, best.residuals, contradiction if proven.optimum.is_narrow else None)
+        return Run(
+            best.solution, best.residuals, contradiction if proven.optimum.is_narrow else None
+        )
 
     def checks(self, optimum: Optimum, runs: dict[str, Run]) -> list[Check]:
         problem = self.problem
         soft = problem.replace(C=_past(optimum), loss="hinge") if problem.is_hard else problem
-        shared = between(runs["soft_margin"].solution, runs["dual"].solution, problem, Yardstick(optimum))
-        values = [r.solution.objective * worth(k, soft) for k, r in runs.items() if r.solution.objective]
+        shared = between(
+            runs["soft_margin"].solution, runs["dual"].solution, problem, Yardstick(optimum)
+        )
+        values = [
+            r.solution.objective * worth(k, soft) for k, r in runs.items() if r.solution.objective
+        ]
         shared["equal_objectives"] = np.ptp([*values, optimum.objective]) / optimum.objective
         checks = []
         for name, statement in statements(problem).items():
@@ -120,15 +137,24 @@ class _Verification:
                 k: math.inf if run.solution.objective is None else run.residuals.get(name, 0)
                 for k, run in involved.items()
             }
-            residual, tolerance = max(shared.get(name, 0), *own.values()), statement.tolerance(self.tol)
+            residual, tolerance = (
+                max(shared.get(name, 0), *own.values()),
+                statement.tolerance(self.tol),
+            )
             holds = residual <= tolerance and optimum.is_narrow
             if name == "equal_objectives" or not holds:
                 blamed = [k for k, v in own.items() if v > tolerance]
-                blamed = blamed or [k for k in own if max(involved[k].residuals.values()) > tolerance / 2]
+                blamed = blamed or [
+                    k for k in own if max(involved[k].residuals.values()) > tolerance / 2
+                ]
                 status, note = _judge(holds, involved, blamed or own)
             else:
                 status, note = VERIFIED, ""
-            checks.append(Check(name, statement.text, statement.scale, float(residual), tolerance, status, note))
+            checks.append(
+                Check(
+                    name, statement.text, statement.scale, float(residual), tolerance, status, note
+                )
+            )
         return checks
 
     def limit_runs(self, widest: Optimum) -> dict[str, Run]:
@@ -150,7 +176,12 @@ class _Verification:
         narrow = widest.alpha.sum() * radius(self.problem) ** 2 > TOO_NARROW
         if status == INCONCLUSIVE and not widest.is_narrow:
             note = "The hard margin is so narrow that it was not enclosed with a reasonable effort."
-        elif status == INCONCLUSIVE and narrow and not self.problem.is_hard and widest.proof != "numerical":
+        elif (
+            status == INCONCLUSIVE
+            and narrow
+            and not self.problem.is_hard
+            and widest.proof != "numerical"
+        ):
             # The hard margin is a side question here, and the proof can answer it without floats.
             soft = prove(widest.problem.replace(C=C), widest.alpha, SIDE_EFFORT)
             bounds = *soft.objective_bounds, *widest.objective_bounds
@@ -168,14 +199,18 @@ class _Verification:
         """The witness settles it. The program is still solved, and must have no feasible point."""
         scale = 1.0 if hard.intercept == "penalized" else power_of_two(radius(hard))
         frame, solver = frame_at(hard, scale) or Frame(hard), self.solver or DEFAULT
-        attempt = attempt_in(frame, builder("hard_margin", hard), solver, **EAGER_TO_STOP.get(solver, {}))
+        attempt = attempt_in(
+            frame, builder("hard_margin", hard), solver, **EAGER_TO_STOP.get(solver, {})
+        )
         status, note = VERIFIED, ""
         if witness.proof != "exact":
             status, note = INCONCLUSIVE, str(witness)
         elif contradiction := refutation.by_any_point(attempt):
             status, note = REFUTED, f"hard_margin is wrong: {contradiction}."
         text = "no hard margin: Σ u·y·x = 0"
-        return Check(LIMIT, text, "1; the witness u is exact", 0.0, 0.0, status, note), attempt.solution
+        return Check(
+            LIMIT, text, "1; the witness u is exact", 0.0, 0.0, status, note
+        ), attempt.solution
 
 
 def _judge(holds: bool, runs: dict[str, Run], blamed: Iterable[str]) -> tuple[str, str]:
@@ -185,11 +220,13 @@ def _judge(holds: bool, runs: dict[str, Run], blamed: Iterable[str]) -> tuple[st
     if holds:
         return VERIFIED, ""
     short = [runs[name].solution for name in blamed]
-    return INCONCLUSIVE, " ".join(f"{s.solver} fell short on {s.name} (it said {s.status})." for s in short)
+    return INCONCLUSIVE, " ".join(
+        f"{s.solver} fell short on {s.name} (it said {s.status})." for s in short
+    )
 
 
 def _past(widest: Optimum) -> Fraction:
-    """Twice the least C that gives the hard margin. At that C itself, solvers lose half their digits."""
+    """Twice the largest α. At C = max α itself, solvers lose half their digits."""
     active = widest.problem.active
     least = (widest.alpha[active] / widest.problem.sample_weight[active]).max()
     return Fraction(min(max(2 * least, 1e-299), 1e299))

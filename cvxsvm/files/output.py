@@ -7,6 +7,7 @@ import math
 import os
 import shutil
 import uuid
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -52,4 +53,6 @@ def _finite(data: Any) -> Any:
         return {key: _finite(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
         return [_finite(value) for value in data]
+    if isinstance(data, Fraction):
+        return float(data)
     return None if isinstance(data, float) and not math.isfinite(data) else data

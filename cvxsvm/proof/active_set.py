@@ -33,7 +33,11 @@ def exact_direction(point: DualPoint) -> tuple[list[fmpq], bool]:
     """Towards the α that puts every free row on its margin, or else along a dependency."""
     rows = list(point.free)
     right = right_side(point)
-    if point.problem.is_squared and point.problem.is_linear and len(rows) > point.held_w.nrows() + 1:
+    if (
+        point.problem.is_squared
+        and point.problem.is_linear
+        and len(rows) > point.held_w.nrows() + 1
+    ):
         signed = _solve_through_w(point)
     else:
         A = fmpq_mat(kkt_matrix(point, rows))

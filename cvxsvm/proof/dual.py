@@ -74,7 +74,9 @@ class DualPoint:
     def decision_values(self, points: Rationals, scores: Scores, b: fmpq) -> Array:
         """f(x) at new points, correctly rounded."""
         if isinstance(self.space, KernelSpace):
-            return np.array(to_floats(g + b for g in self.space.evaluate(points, *self.support()).entries()))
+            return np.array(
+                to_floats(g + b for g in self.space.evaluate(points, *self.support()).entries())
+            )
         return rounded_affine(points, scores.w, b)
 
     def balance(self) -> fmpq:
@@ -160,7 +162,9 @@ class DualPoint:
         return max(both + [below.b] if below else both), min(both + [above.b] if above else both)
 
     def is_feasible(self) -> bool:
-        in_box = all(a > 0 and (a < self.cost(i) or not self.has_upper) for i, a in self.free.items())
+        in_box = all(
+            a > 0 and (a < self.cost(i) or not self.has_upper) for i, a in self.free.items()
+        )
         return in_box and (self.problem.intercept != "free" or self.balance() == 0)
 
     def total(self) -> fmpq:
@@ -174,10 +178,14 @@ class DualPoint:
             norm = (scores.w.transpose() * scores.w)[0, 0]
         else:
             rows, signed = self.support()
-            norm = sum((c * g for c, g in zip(signed, scores.exact(np.array(rows, dtype=int)))), fmpq(0))
+            norm = sum(
+                (c * g for c, g in zip(signed, scores.exact(np.array(rows, dtype=int)))), fmpq(0)
+            )
         return norm + (self.fixed_b() or 0) ** 2
 
     def objective(self, scores: Scores) -> fmpq:
         """D = Σ α_i − ½‖w‖², less Σ α_i²/(4C) for the squared hinge."""
-        squares = sum(self.ridge(i) * a * a for i, a in self.free.items() if self.problem.is_squared)
+        squares = sum(
+            self.ridge(i) * a * a for i, a in self.free.items() if self.problem.is_squared
+        )
         return self.total() - (self.norm_squared(scores) + squares) / 2

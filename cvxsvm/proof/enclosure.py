@@ -80,7 +80,7 @@ class Enclosure:
 
     def _all_optimal_b(self, gap: arb) -> arb:
         """Each row confines its optimal margin, and so b."""
-        point, lows, highs = self.point, [], []
+        point, lows, highs = self.point, list[arb](), list[arb]()
         for i, g in zip(self.rows, self.g):
             alpha, y = point.alpha(i), point.y(i)
             xi = arb(0)
@@ -104,7 +104,10 @@ class Enclosure:
         point = self.point
         is_open = np.isnan(against_one) & point.problem.active
         decided = point.problem.active & ~is_open
-        if not is_open[list(point.free)].all() or (point.at_bound != (against_one < 0))[decided].any():
+        if (
+            not is_open[list(point.free)].all()
+            or (point.at_bound != (against_one < 0))[decided].any()
+        ):
             return
         rows = np.flatnonzero(is_open).tolist()
         norm = inverse_norm(point, rows) if rows else 0.0

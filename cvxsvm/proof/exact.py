@@ -15,7 +15,16 @@ from cvxsvm.proof.dual import DualPoint
 from cvxsvm.proof.optimum import Optimum
 from cvxsvm.proof.scores import Scores
 from cvxsvm.proof.uniqueness import alpha_is_unique
-from cvxsvm.rationals import EPS, Array, Rationals, frozen, to_float, to_floats, to_fmpq, to_fraction
+from cvxsvm.rationals import (
+    EPS,
+    Array,
+    Rationals,
+    frozen,
+    to_float,
+    to_floats,
+    to_fmpq,
+    to_fraction,
+)
 
 
 class ExactValues:

@@ -165,7 +165,10 @@ class Optimum(Shown):
             b += f", the middle of [{show(low)}, {show(high)}], all of which is optimal"
         unique = {True: "unique", False: "not unique", None: "not shown to be unique"}
         alpha = f"{count(len(self.support), 'support vector')}; α is {unique[self.alpha_unique]}"
-        rows = [("proof", f"{self.proof}: {self.remark}"), ("objective", show(values.objective, 16))]
+        rows = [
+            ("proof", f"{self.proof}: {self.remark}"),
+            ("objective", show(values.objective, 17)),
+        ]
         if values.w is not None:
             rows.append(("w", show(values.w)))
         return [*rows, ("b", b), ("α", alpha)]
@@ -181,8 +184,8 @@ class Optimum(Shown):
         blocks: list[Block] = [Table(rows, ("KKT category", "α", "y·f(x)", "points"))]
         if len(self.near_ties):
             blocks.append(
-                f"Rounding decides the category of {count(len(self.near_ties), 'point')}: the margin "
-                f"misses 1 or 0 only in the last digits.\nSee rows {show(self.near_ties)}. "
+                f"Rounding decides the category of {count(len(self.near_ties), 'point')}: the "
+                f"margin misses 1 or 0 only in the last digits.\nSee rows {show(self.near_ties)}. "
                 'A float such as 0.1 is not 1/10; the string "0.1" is.'
             )
         return blocks

@@ -109,4 +109,4 @@ def inverse_norm(point: DualPoint, rows: list[int]) -> float:
         inverse = arb_mat(balls).inv()
     except ZeroDivisionError:
         return math.inf
-    return 2 * max(float(sum(map(abs, row)).upper()) for row in inverse.tolist())
+    return 2 * max(float(sum(map(abs, row), arb(0)).upper()) for row in inverse.tolist())

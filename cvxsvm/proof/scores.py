@@ -48,6 +48,9 @@ class Scores:
         if self.estimate is not None and abs(rounded := to_float(level)) < 1e300:
             values, radius = self.estimate
             difference = values[rows] - rounded
-            signs, close = np.sign(difference), np.abs(difference) <= 2 * radius + EPS * abs(rounded)
+            signs, close = (
+                np.sign(difference),
+                np.abs(difference) <= 2 * radius + EPS * abs(rounded),
+            )
         signs[close] = [(g > level) - (g < level) for g in self.exact(rows[close])]
         return signs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import math
 from fractions import Fraction
 from functools import partial
@@ -15,7 +16,7 @@ from cvxsvm.kernels import RBF, Linear, Precomputed
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.proof.active_set import Unbounded, optimise
 from cvxsvm.proof.dual import DualPoint
-from cvxsvm.proof.enclosed import enclose
+from cvxsvm.proof.enclosed import EnclosedOptimum, enclose
 from cvxsvm.proof.exact import ExactOptimum
 from cvxsvm.proof.fast import FastLinearSpace
 from cvxsvm.proof.optimum import Optimum
@@ -27,6 +28,7 @@ from cvxsvm.solving.proposal import propose
 from cvxsvm.tables import show
 
 TINY = 30  # up to so many rows, exact steps from α = 0 cost less than a guess
+SIDE_EFFORT = 4e7  # for enclosing a problem that the user did not ask about
 EXACT_WORK = 5e9  # (free points)³ × bits in an entry of K: about five seconds for one exact step
 
 
@@ -104,7 +106,9 @@ def _solve_nearby(problem: Problem, effort: float) -> Optimum:
         nearby = prove(problem.replace(X=problem.features[first], kernel=Linear()), effort=effort)
     except NotSeparableError as error:
         message = f"No hard margin was found, but that is not proven: {UNPROVEN}. Use a finite C."
-        raise NotSeparableError(message, error.weights, "numerical", no_certificate) from None
+        raise NotSeparableError(
+            message, problem, error.weights, "numerical", no_certificate
+        ) from None
     return NumericalOptimum(problem, nearby)
 
 
@@ -121,4 +125,9 @@ def _not_separable(problem: Problem, ray: dict[int, fmpq]) -> NotSeparableError:
     rows = sorted(i for i, u in ray.items() if u > 0)
     message = f"No hard margin exists: {cause}, as rows {show(rows)} show. Use a finite C."
     certify = partial(certificate.build, problem, "not_separable", {"weights": weights})
-    return NotSeparableError(message, tuple(weights), "exact", certify)
+    return NotSeparableError(message, problem, tuple(weights), "exact", certify)
+
+
+# flint's matrices cannot be pickled, so an optimum is proven anew from its problem and α.
+for _kind in (ExactOptimum, EnclosedOptimum, NumericalOptimum):
+    copyreg.pickle(_kind, lambda optimum: (prove, (optimum.problem, optimum.alpha)))

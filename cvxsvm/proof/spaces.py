@@ -138,7 +138,9 @@ class KernelSpace(Space):
             progress.report(f"kernel values, row {part.start:,} of {len(points):,}")
             some = points[part]
             entries, D = self.block(some, rows)
-            values += (fmpz_mat(len(rows), len(some), entries).transpose() * coefficients / D).entries()
+            values += (
+                fmpz_mat(len(rows), len(some), entries).transpose() * coefficients / D
+            ).entries()
         return column(values)
 
     def weighted_sum(self, rows: Array) -> fmpq_mat:

@@ -55,7 +55,9 @@ class NumericalOptimum(Optimum):
     def categories(self) -> tuple[Category, ...]:
         """Those of the nearby problem, where they stand well clear of rounding."""
         clear = max(1e-7, 100 * np.abs(self.margins - self._nearby.margins).max())
-        one, zero = (np.where(abs(v) > clear, np.sign(v), np.nan) for v in (self.margins - 1, self.margins))
+        one, zero = (
+            np.where(abs(v) > clear, np.sign(v), np.nan) for v in (self.margins - 1, self.margins)
+        )
         room = np.minimum(self.alpha, self.problem.upper - self.alpha)
         if not self.problem.is_squared:
             one[room > clear * self.alpha.max()] = 0

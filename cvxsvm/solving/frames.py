@@ -71,12 +71,21 @@ def _origin(X: Array) -> Array:
     return np.where(np.abs(mean) > 16 * spread, mean - spread / math.e, 0)
 
 
+def centred_features(problem: Problem) -> Array:
+    """The points in feature space, measured from their mean if b is free to make up for that."""
+    X = problem.features
+    if problem.intercept != "free":
+        return X
+    if "centred" not in problem.memo:
+        if problem.is_linear:
+            X = problem.exact.points.minus(X[problem.active.argmax()])
+        problem.memo["centred"] = X - X[problem.active].mean(axis=0)
+    return problem.memo["centred"]
+
+
 def radius(problem: Problem) -> float:
     """R: the largest distance of a point from the mean (from 0 if b is not free), or else 1."""
-    X = problem.features[problem.active]
-    if problem.intercept == "free":
-        X = problem.exact.points[problem.active].minus(X[0]) if problem.is_linear else X
-        X = X - X.mean(axis=0)
+    X = centred_features(problem)[problem.active]
     largest = np.abs(X).max()
     return float(np.linalg.norm(X / largest, axis=1).max() * largest) if largest else 1.0
 

@@ -15,7 +15,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.formulations import Formulation
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.rationals import Array
-from cvxsvm.solving.frames import Frame, frame_at, power_of_two, radius
+from cvxsvm.solving.frames import Frame, centred_features, frame_at, power_of_two, radius
 from cvxsvm.solving.settings import DEFAULT, has_point, run, solver_name
 from cvxsvm.tables import Block, Shown, Table
 
@@ -62,7 +62,7 @@ def builder(name: str, problem: Problem) -> Builder:
 
 
 def solve_formulation(build: Builder, problem: Problem, solver: str | None = None) -> Solution:
-    """Solve a program such as `formulations.dual` on its own, in floats. 
+    """Solve a program such as `formulations.dual` on its own, in floats.
 
     Several scalings are tried, and the answer with the best recomputed gap is kept. With no
     `solver` named, Clarabel is used, and HiGHS on a small problem that defeats it.
@@ -90,7 +90,11 @@ def _doubt(solution: Solution, problem: Problem, tried: list[Solution]) -> float
     if solution.alpha is None:  # no multipliers, so trust the lowest value once it comes twice
         values = sorted(s.objective for s in tried if s.objective is not None)
         rival = values[1] if len(values) > 1 else 2 * values[0]
-        return abs(rival - values[0]) / (abs(values[0]) or 1) if solution.objective == values[0] else 1e2
+        return (
+            abs(rival - values[0]) / (abs(values[0]) or 1)
+            if solution.objective == values[0]
+            else 1e2
+        )
     active, alpha = problem.active, solution.alpha
     slack = np.maximum(0, 1 - solution.margins[active])
     total = np.abs(alpha).sum() or 1
@@ -101,7 +105,7 @@ def _doubt(solution: Solution, problem: Problem, tried: list[Solution]) -> float
         unmet += np.abs(2 * problem.costs[active] * slack - alpha[active]) @ slack / total
     else:
         unmet += np.abs(problem.costs[active] - alpha[active]) @ slack / total
-    X = problem.features - problem.features.mean(axis=0) * (problem.intercept == "free")
+    X = centred_features(problem)
     return float(unmet + np.sum((solution.w - (alpha * problem.y) @ X) ** 2) / total)
 
 
@@ -147,7 +151,9 @@ def worth(name: str, problem: Problem) -> float:
     return problem.C * len(problem.y) if name == "hinge" else 1.0
 
 
-def attempt_in(frame: Frame, build: Builder, solver: str, weight: float = 1, **settings: Any) -> Attempt:
+def attempt_in(
+    frame: Frame, build: Builder, solver: str, weight: float = 1, **settings: Any
+) -> Attempt:
     formulation = build(frame.view)
     name, program = formulation.name, formulation.program
     progress.report(f"{solver} is solving the {name.replace('_', ' ')} program")

@@ -51,7 +51,9 @@ def _guess(problem: Problem) -> Array:
     at_bound = alpha >= whole.upper
     if problem.is_hard or not at_bound.any():
         return alpha / radius**2 * min(1, C / tame)
-    return np.where(at_bound, np.inf, alpha / tame * problem.C).clip(0, problem.upper[problem.active])
+    return np.where(at_bound, np.inf, alpha / tame * problem.C).clip(
+        0, problem.upper[problem.active]
+    )
 
 
 def _signed_rows(problem: Problem) -> tuple[Array, float]:
@@ -74,7 +76,9 @@ def _solve_near(whole: Part, alpha: Array, near: Array) -> Array:
     """Solve for the near rows. Any held row that turns out to be wrong joins them."""
     for _ in range(10):
         progress.report(f"cvxpy is solving for the {near.sum():,} points near the margin")
-        found = _restricted_dual(whole.restrict(near, alpha), alpha[near].max() or whole.upper.max())
+        found = _restricted_dual(
+            whole.restrict(near, alpha), alpha[near].max() or whole.upper.max()
+        )
         if found is None:
             break
         alpha = alpha.copy()
@@ -103,7 +107,9 @@ def _restricted_dual(part: Part, scale: float) -> tuple[Array, Array] | None:
     # A bound far above any α only spoils the solver's scaling.
     box = [a >= 0, a <= np.minimum(upper, 1e4)]
     balance = [y @ a == -part.held[-1] / scale] if y.any() else []
-    if not has_point(run(cp.Problem(cp.Maximize((1 - Z @ w_held) @ a - square / 2), box + balance))):
+    if not has_point(
+        run(cp.Problem(cp.Maximize((1 - Z @ w_held) @ a - square / 2), box + balance))
+    ):
         return None
     v = np.append(w_held + scale * a.value @ Z, balance[0].dual_value if balance else 0)
     # No cutoff on α alone finds the bounds. Compare it with the margin's distance from 1.

@@ -58,7 +58,9 @@ def newton(part: Part, stiffness: Array, v: Array, steps: int = 40) -> Array:
 
 def _solve(A: Array, gradient: Array) -> Array:
     """(D + AᵀA)⁻¹·gradient, by the smaller of two systems. D is 1 for w, and nearly 0 for b."""
-    D = np.append(np.ones(len(gradient) - 1), 1e-4 * np.mean(A[:, -1] ** 2) if A[:, -1].any() else 1)
+    D = np.append(
+        np.ones(len(gradient) - 1), 1e-4 * np.mean(A[:, -1] ** 2) if A[:, -1].any() else 1
+    )
     if len(A) >= len(D):
         return np.linalg.solve(np.diag(D) + A.T @ A, gradient)
     B = A / D
@@ -71,7 +73,9 @@ def _line_search(
     """Where the derivative along the step, which only rises, is near 0."""
 
     def derivative(t: float) -> float:
-        return slope + t * curvature - smoothed_alpha(margins + t * change, stiffness, upper) @ change
+        return (
+            slope + t * curvature - smoothed_alpha(margins + t * change, stiffness, upper) @ change
+        )
 
     low, at_low, high, at_high = 0.0, derivative(0), 1.0, derivative(1)
     enough = 0.05 * abs(at_low)

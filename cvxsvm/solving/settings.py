@@ -26,7 +26,9 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 # For a program that is known to be infeasible, the strict settings would only waste steps.
-EAGER_TO_STOP = {"CLARABEL": {"tol_infeas_abs": 1e-8, "tol_infeas_rel": 1e-8, "max_iter": 50}}
+EAGER_TO_STOP: dict[str, dict[str, Any]] = {
+    "CLARABEL": {"tol_infeas_abs": 1e-8, "tol_infeas_rel": 1e-8, "max_iter": 50}
+}
 
 
 def solver_name(solver: str | None) -> str | None:
@@ -41,12 +43,15 @@ def solver_name(solver: str | None) -> str | None:
     return solver.upper()
 
 
-def run(program: cp.Problem, solver: str = DEFAULT, **changes: Any) -> str:
+def run(
+    program: cp.Problem, solver: str = DEFAULT, use_settings: bool = True, **changes: Any
+) -> str:
     """Solve, and return the status. Only "optimal" and "optimal_inaccurate" leave a point."""
+    settings = (SETTINGS.get(solver, {}) if use_settings else {}) | changes
     try:
         with warnings.catch_warnings(action="ignore"):  # callers measure the accuracy themselves
             # A warm start reuses the last solve's scaling, and can then report "unbounded".
-            program.solve(solver=solver, warm_start=False, **SETTINGS.get(solver, {}) | changes)
+            program.solve(solver=solver, warm_start=False, **settings)
     except (cp.SolverError, ValueError):  # ValueError: data that overflowed
         return "solver_error"
     return program.status

@@ -12,12 +12,12 @@ import numpy as np
 
 from cvxsvm import limits, progress
 from cvxsvm.errors import InputError
-from cvxsvm.files.classes import Selection
-from cvxsvm.files.data import Dataset
-from cvxsvm.files.lines import COMMENT, SMALLER
-from cvxsvm.files.notation import ZERO, MissingValue, Numbers
-from cvxsvm.files.options import Column, Options
-from cvxsvm.files.wording import Facts, quoted
+from cvxsvm.files.reading.classes import Selection
+from cvxsvm.files.reading.data import Dataset
+from cvxsvm.files.reading.lines import COMMENT, SMALLER
+from cvxsvm.files.reading.notation import ZERO, MissingValue, Numbers
+from cvxsvm.files.reading.options import Column, Options
+from cvxsvm.files.reading.wording import Facts, quoted
 from cvxsvm.rationals import rational
 from cvxsvm.tables import count
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.cells import DELIMITERS
+from cvxsvm.files.reading.cells import DELIMITERS
 
 Column = int | str
 

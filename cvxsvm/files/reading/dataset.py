@@ -9,10 +9,10 @@ from typing import Any
 
 from cvxsvm import progress
 from cvxsvm.errors import InputError
-from cvxsvm.files import cells, libsvm, options, table
-from cvxsvm.files.data import Dataset
-from cvxsvm.files.lines import read_lines
-from cvxsvm.files.wording import Facts
+from cvxsvm.files.reading import cells, libsvm, options, table
+from cvxsvm.files.reading.data import Dataset
+from cvxsvm.files.reading.lines import read_lines
+from cvxsvm.files.reading.wording import Facts
 
 __all__ = ["Dataset", "read"]
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.classes import Label, folded
-from cvxsvm.files.layout import LABEL_NAMES, Grid
-from cvxsvm.files.notation import NO_LABEL, is_missing, is_number, mostly_numbers
-from cvxsvm.files.options import Column
-from cvxsvm.files.wording import Facts, flag, listed, quoted, short
+from cvxsvm.files.reading.classes import Label, folded
+from cvxsvm.files.reading.layout import LABEL_NAMES, Grid
+from cvxsvm.files.reading.notation import NO_LABEL, is_missing, is_number, mostly_numbers
+from cvxsvm.files.reading.options import Column
+from cvxsvm.files.reading.wording import Facts, flag, listed, quoted, short
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.1")  # as pandas and R write an index, or read it back
 _ID = re.compile(r"(?i:#|index|idx|no\.?|nr\.?|row|row[ ._]?names?|(.*[ ._])?id)|.*[a-z]I[Dd]")

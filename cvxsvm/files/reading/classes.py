@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.notation import NO_LABEL, Numbers, marks
-from cvxsvm.files.wording import Facts, flag, listed, quoted, short
+from cvxsvm.files.reading.notation import NO_LABEL, Numbers, marks
+from cvxsvm.files.reading.wording import Facts, flag, listed, quoted, short
 from cvxsvm.labels import label_key
 from cvxsvm.rationals import Array
 from cvxsvm.tables import count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cvxsvm.files.wording import Facts, listed
+from cvxsvm.files.reading.wording import Facts, listed
 from cvxsvm.rationals import Array, frozen
 from cvxsvm.tables import Block, Shown, Table, count
 

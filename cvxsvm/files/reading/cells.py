@@ -13,9 +13,9 @@ import clevercsv
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.files.lines import COMMENT, SMALLER
-from cvxsvm.files.notation import marks
-from cvxsvm.files.wording import quoted
+from cvxsvm.files.reading.lines import COMMENT, SMALLER
+from cvxsvm.files.reading.notation import marks
+from cvxsvm.files.reading.wording import quoted
 
 Row = tuple[str, ...]
 DELIMITERS = {";": "semicolon", "\t": "tab", "|": "bar", ",": "comma", " ": "space"}

@@ -14,9 +14,9 @@ import numpy as np
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.files.cells import DELIMITERS, Cells, Row
-from cvxsvm.files.notation import is_missing, is_number, mostly_numbers
-from cvxsvm.files.wording import Facts, listed, quoted, short
+from cvxsvm.files.reading.cells import DELIMITERS, Cells, Row
+from cvxsvm.files.reading.notation import is_missing, is_number, mostly_numbers
+from cvxsvm.files.reading.wording import Facts, listed, quoted, short
 from cvxsvm.rationals import Array
 from cvxsvm.tables import count
 

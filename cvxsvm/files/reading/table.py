@@ -10,15 +10,15 @@ import numpy as np
 
 from cvxsvm import limits, progress
 from cvxsvm.errors import InputError
-from cvxsvm.files import layout
-from cvxsvm.files.cells import DELIMITERS, Cells
-from cvxsvm.files.classes import Selection
-from cvxsvm.files.columns import Columns
-from cvxsvm.files.data import Dataset
-from cvxsvm.files.layout import Grid
-from cvxsvm.files.notation import MissingValue, Numbers, marks
-from cvxsvm.files.options import Options
-from cvxsvm.files.wording import Facts, quoted, short
+from cvxsvm.files.reading import layout
+from cvxsvm.files.reading.cells import DELIMITERS, Cells
+from cvxsvm.files.reading.classes import Selection
+from cvxsvm.files.reading.columns import Columns
+from cvxsvm.files.reading.data import Dataset
+from cvxsvm.files.reading.layout import Grid
+from cvxsvm.files.reading.notation import MissingValue, Numbers, marks
+from cvxsvm.files.reading.options import Options
+from cvxsvm.files.reading.wording import Facts, quoted, short
 from cvxsvm.rationals import Array
 
 

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.files.wording import quoted
+from cvxsvm.files.reading.wording import quoted
 from cvxsvm.rationals import rational
 
 ZERO = Fraction(0)

@@ -1,0 +1,3 @@
+from cvxsvm.cli import main
+
+main()

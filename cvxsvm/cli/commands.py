@@ -1,0 +1,253 @@
+"""The five commands."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import cvxsvm
+from cvxsvm import checker, limits
+from cvxsvm.cli import answers
+from cvxsvm.cli.options import Options
+from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
+from cvxsvm.errors import InputError, NotSeparableError
+from cvxsvm.files import output
+from cvxsvm.oracle import cases as conformance
+from cvxsvm.oracle.audit import DEFAULT_TOL
+from cvxsvm.problem import Problem
+from cvxsvm.proof.optimum import Optimum, no_optimum
+from cvxsvm.tables import Block, Table, as_text, count
+
+app = typer.Typer(
+    help="The support vector machine as an executable proof. Exit codes: 0 it holds, 1 it fails, "
+    "2 bad input, 3 inconclusive, 4 an internal error.",
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Facts = list[tuple[str, str]]
+DATA = Argument(help="A table such as a CSV file, or a file in LIBSVM format.", metavar="DATA")
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the report.")]
+Plot = Annotated[Path | None, Option(help="Draw the result: .png, .svg or .pdf.", metavar="FILE")]
+Certificate = Annotated[
+    Path | None, Option(help="Save the proof, for cvxsvm check.", metavar="FILE")
+]
+
+
+def command(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Register a command. A parameter named `options` stands for all the fields of `Options`."""
+    own = inspect.signature(function, eval_str=True).parameters
+    shared = inspect.get_annotations(Options, eval_str=True) if "options" in own else {}
+
+    def entry(**given: Any) -> None:
+        if shared:
+            given["options"] = Options(**{name: given.pop(name) for name in shared})
+        raise typer.Exit(run(partial(function, **given)))
+
+    keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    parameters = [p for name, p in own.items() if name != "options"]
+    parameters += [keyword(k, annotation=v, default=getattr(Options, k)) for k, v in shared.items()]
+    entry.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    entry.__annotations__ = {p.name: p.annotation for p in parameters}
+    app.command(function.__name__, help=function.__doc__)(entry)
+    return function
+
+
+@command
+def verify(
+    options: Options,
+    data: Annotated[Path | None, DATA] = None,
+    solver: Annotated[str | None, Option(help="The cvxpy solver; Clarabel by default.")] = None,
+    tol: Annotated[float, Option(help="The relative tolerance of the checks.")] = 1e-8,
+    json: Json = False,
+    plot: Plot = None,
+    certificate: Certificate = None,
+) -> Result:
+    """Check the four formulations against the proven optimum, on DATA or a built-in example."""
+    problem, facts = _load(data, options, plot, certificate)
+    report = cvxsvm.verify(problem, solver=solver, tol=tol)
+    code = {"verified": HOLDS, "refuted": FAILS, "inconclusive": INCONCLUSIVE}[report.verdict]
+    files = _files(report.optimum or report.witness, plot, certificate)
+    return Result(code, _text(report, problem, facts, json), files)
+
+
+@command
+def solve(
+    options: Options,
+    data: Annotated[Path, DATA],
+    json: Json = False,
+    plot: Plot = None,
+    certificate: Certificate = None,
+) -> Result:
+    """Give the proven optimum alone."""
+    problem, facts = _load(data, options, plot, certificate)
+    try:
+        optimum = cvxsvm.solve(problem)
+    except NotSeparableError as witness:
+        text = _as_text([Table(problem.facts()), str(witness)], facts)
+        if json:
+            text = _as_json(no_optimum(witness), problem, facts)
+        code = FAILS if witness.proof == "exact" else INCONCLUSIVE
+        return Result(code, text, _files(witness, plot, certificate))
+    code = HOLDS if optimum.is_narrow else INCONCLUSIVE
+    return Result(code, _text(optimum, problem, facts, json), _files(optimum, plot, certificate))
+
+
+@command
+def check(
+    certificate: Annotated[Path, Argument(help="A file saved with --certificate.")],
+    json: Json = False,
+) -> Result:
+    """Confirm a certificate, with code that shares nothing with the solver."""
+    code, message = checker.check_file(str(certificate))
+    if code == 2:
+        raise InputError(f"{certificate} is {message}. Save it again with --certificate.")
+    if code == 4:
+        raise RuntimeError(message)
+    return Result(code, output.to_json({"ok": code == 0, "message": message}) if json else message)
+
+
+@command
+def audit(
+    options: Options,
+    data: Annotated[Path, DATA],
+    answer: Annotated[
+        Path, Argument(help="A LIBSVM or LIBLINEAR model, or JSON with w, b or alpha.")
+    ],
+    tol: Annotated[float, Option(help="The largest relative error that passes.")] = DEFAULT_TOL,
+    json: Json = False,
+) -> Result:
+    """Judge another solver's answer, and say what is wrong with it."""
+    problem, candidate, facts = answers.load(data, answer, options)
+    result = cvxsvm.audit(problem, candidate, tol)
+    return Result(HOLDS if result else FAILS, _text(result, problem, facts, json))
+
+
+@command
+def cases(
+    export: Annotated[
+        Path | None, Option(help="Write the cases and their answers here.", metavar="DIR")
+    ] = None,
+    kernel: Annotated[
+        str, Option(help="Any of linear, poly, rbf, precomputed.", metavar="A,B")
+    ] = "linear",
+    hard_margin: Annotated[bool, Option("--hard-margin", help="Add cases with C = ∞.")] = False,
+    sample_weight: Annotated[bool, Option("--sample-weight", help="Add weighted cases.")] = False,
+    ill_scaled: Annotated[bool, Option("--ill-scaled", help="Add badly scaled cases.")] = False,
+    loss: Annotated[str, Option(help="hinge or squared_hinge.")] = "hinge",
+    intercept: Annotated[str, Option(help="free, none or penalized.")] = "free",
+    json: Json = False,
+) -> Result:
+    """List the conformance cases, or export them for a solver in another language."""
+    chosen = conformance.cases(
+        kernels=[name.strip() for name in kernel.split(",")],
+        hard_margin=hard_margin,
+        sample_weight=sample_weight,
+        ill_scaled=ill_scaled,
+        loss=loss,
+        intercept=intercept,
+    )
+    text = as_text([Table([(case.name, case.exposes) for case in chosen], ("case", "exposes"))])
+    if export:
+        conformance.export(chosen, export)
+        text = as_text(
+            [f"Wrote {count(len(chosen), 'case')} to {export}, as NAME.libsvm and NAME.json."]
+        )
+    listed = [{"name": case.name, "exposes": case.exposes} for case in chosen]
+    return Result(HOLDS, output.to_json({"cases": listed}) if json else text)
+
+
+@app.callback()
+def _version(
+    version: Annotated[
+        bool,
+        Option(
+            "--version",
+            help="Print the version.",
+            callback=lambda asked: asked and _print_version(),
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def _print_version() -> None:
+    print(f"cvxsvm {cvxsvm.__version__}")
+    raise typer.Exit
+
+
+def _load(
+    data: Path | None, options: Options, plot: Path | None, certificate: Path | None
+) -> tuple[Problem, Facts]:
+    if plot:
+        output.require_writable(plot, data, certificate)
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+            raise InputError(f"Cannot tell how to draw {plot}. End its name in .png, .svg or .pdf.")
+    if certificate:
+        output.require_writable(certificate, data)
+    if data is None:
+        return options.example(), [("data", "the built-in example; 9 rows, 2 features")]
+    dataset = options.read(data)
+    if certificate:
+        fix = "Leave out --certificate, or use fewer rows."
+        limits.require(dataset.X.size, limits.CERTIFICATE_CELLS, "cells in a certificate", fix)
+    return options.problem_on(dataset), dataset.facts()
+
+
+def _text(result: Any, problem: Problem, facts: Facts, json: bool) -> str:
+    return _as_json(result.to_dict(), problem, facts) if json else _as_text(result.blocks(), facts)
+
+
+def _as_text(blocks: list[Block], facts: Facts) -> str:
+    head, *rest = blocks
+    assert isinstance(head, Table)
+    return as_text([Table([*facts, *(row for row in head.rows if row[0] != "data")]), *rest])
+
+
+def _as_json(result: dict[str, Any], problem: Problem, facts: Facts) -> str:
+    classes = [c if isinstance(c, int | str) else float(c) for c in problem.classes]
+    read = [f"{key}: {text}" for key, text in facts]
+    return output.to_json(
+        result | {"classes": classes, "features": problem.feature_names, "read": read}
+    )
+
+
+def _files(
+    result: Any, plot: Path | None, certificate: Path | None
+) -> dict[Path, Callable[[], bytes]]:
+    files: dict[Path, Callable[[], bytes]] = {}
+    if certificate:
+        files[certificate] = partial(_certificate, result)
+    if plot:
+        files[plot] = partial(_picture, result, plot.suffix[1:].lower())
+    return files
+
+
+def _certificate(result: Optimum | NotSeparableError) -> bytes:
+    content = f"{output.to_json(result.certificate())}\n".encode()
+    limits.require(len(content), checker.MAX_BYTES, "bytes in a certificate", "Use fewer rows.")
+    return content
+
+
+def _picture(result: Optimum | NotSeparableError, kind: str) -> bytes:
+    from matplotlib.figure import Figure
+
+    figure, picture = Figure(figsize=(8, 5), layout="constrained"), io.BytesIO()
+    cvxsvm.plot.overview(result, ax=figure.subplots())
+    figure.savefig(picture, format=kind, dpi=150, bbox_inches="tight")
+    return picture.getvalue()
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # α must not crash a console that lacks it
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="cvxsvm")

@@ -1,0 +1,115 @@
+"""The options that turn a data file into a `Problem`, shared by verify, solve and audit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from cvxsvm import examples
+from cvxsvm.errors import InputError
+from cvxsvm.files.reading.dataset import Dataset, read
+from cvxsvm.kernels import Kernel, Precomputed, kernel_by_name
+from cvxsvm.problem import Problem
+
+
+def _of_problem(text: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=text, metavar=metavar, rich_help_panel="The problem")
+
+
+def _of_file(text: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=text, metavar=metavar, rich_help_panel="The data file")
+
+
+Text = str | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """Numbers stay text until `Problem` reads them, so that 0.1 is 1/10."""
+
+    C: Annotated[
+        Text,
+        _of_problem(
+            "The price of slack, 1 by default; inf for the hard margin.", "-C", metavar="NUMBER"
+        ),
+    ] = None
+    lam: Annotated[
+        Text, _of_problem("λ in place of C: C = 1/(λ·m).", "--lambda", metavar="NUMBER")
+    ] = None
+    kernel: Annotated[Text, _of_problem("linear (the default), poly, rbf or precomputed.")] = None
+    gamma: Annotated[
+        Text, _of_problem("For poly and rbf: a number, scale (the default) or auto.")
+    ] = None
+    degree: Annotated[int | None, _of_problem("For poly; 3 by default.")] = None
+    coef0: Annotated[Text, _of_problem("For poly; 0 by default.", metavar="NUMBER")] = None
+    loss: Annotated[Text, _of_problem("hinge (the default) or squared_hinge.")] = None
+    intercept: Annotated[Text, _of_problem("free (the default), none or penalized.")] = None
+    positive: Annotated[Text, _of_problem("The positive class; by default the greater label.")] = (
+        None
+    )
+    label: Annotated[Text, _of_file("The label column, by name or by number from 1.")] = None
+    features: Annotated[Text, _of_file("The feature columns.", metavar="A,B")] = None
+    classes: Annotated[Text, _of_file("Keep the rows of these two classes.", metavar="A,B")] = None
+    drop_missing: Annotated[
+        bool, _of_file("Leave out rows with a missing value.", "--drop-missing")
+    ] = False
+    header: Annotated[
+        bool | None, _of_file("Whether the first row holds names.", "--header/--no-header")
+    ] = None
+    delimiter: Annotated[Text, _of_file("comma, semicolon, tab, bar, space or a character.")] = None
+    decimal: Annotated[Text, _of_file("The decimal mark: . or ,")] = None
+    encoding: Annotated[Text, _of_file("Such as utf-8 or cp1252.")] = None
+
+    def read(self, path: Path) -> Dataset:
+        return read(path, **{name: getattr(self, name) for name in FILE_OPTIONS})
+
+    def example(self) -> Problem:
+        if given := [name for name in FILE_OPTIONS if getattr(self, name)]:
+            raise InputError(f"--{given[0].replace('_', '-')} needs a data file. Name one.")
+        options = self if self.C or self.lam else replace(self, C="1/4")
+        return options.problem(*examples.seven_categories())
+
+    def problem_on(self, data: Dataset, sample_weight: Any = None) -> Problem:
+        X, names = data.X, data.feature_names
+        if isinstance(self._kernel(), Precomputed) and data.index_base == 0 and X.shape[1] > len(X):
+            if (X[:, 0] != np.arange(1, len(X) + 1)).any():
+                raise InputError("Index 0 must number the rows 1, 2, 3, … Put them in that order.")
+            X, names = X[:, 1:], names[1:]  # LIBSVM's serial numbers
+        return self.problem(X, data.y, feature_names=names, sample_weight=sample_weight)
+
+    def problem(self, X: Any, y: Any, **more: Any) -> Problem:
+        if self.C is not None and self.lam is not None:
+            raise InputError("-C and --lambda say the same thing. Give only one.")
+        more |= {
+            k: v for k in ("loss", "intercept", "positive") if (v := getattr(self, k)) is not None
+        }
+        if self.lam is not None:
+            return Problem.from_lambda(X, y, self.lam, kernel=self._kernel(), **more)
+        return Problem(X, y, 1 if self.C is None else self.C, kernel=self._kernel(), **more)
+
+    def _kernel(self) -> Kernel:
+        given = {k: v for k in KERNEL_OPTIONS if (v := getattr(self, k)) is not None}
+        kernel = kernel_by_name(self.kernel or "linear", **given)
+        if unused := [name for name in given if name not in vars(kernel)]:
+            raise InputError(
+                f"The {kernel.name} kernel has no --{unused[0]}. Leave it out, or give --kernel "
+                f"{'rbf or ' * (unused[0] == 'gamma')}poly."
+            )
+        return kernel
+
+    def with_defaults(self, kernel: dict[str, Any], **settings: Any) -> Options:
+        """Fill in what the user left out from an exported case or a model file."""
+        if self.lam is not None:
+            settings.pop("C", None)
+        if kernel_by_name(self.kernel or kernel["name"]).name == kernel["name"]:
+            settings |= {"kernel": kernel["name"]} | {k: kernel.get(k) for k in KERNEL_OPTIONS}
+        return replace(self, **{k: v for k, v in settings.items() if getattr(self, k) is None})
+
+
+KERNEL_OPTIONS = ("degree", "gamma", "coef0")
+_NAMES = [field.name for field in fields(Options)]
+FILE_OPTIONS = _NAMES[_NAMES.index("label") :]

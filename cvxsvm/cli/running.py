@@ -1,0 +1,88 @@
+"""Running a command: progress on a terminal, Ctrl-C, and exit codes in place of tracebacks."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from cvxsvm import progress
+from cvxsvm.errors import CvxsvmError
+from cvxsvm.files import output
+from cvxsvm.tables import printable
+
+HOLDS, FAILS, BAD_INPUT, INCONCLUSIVE, INTERNAL_ERROR, INTERRUPTED = 0, 1, 2, 3, 4, 130
+T = TypeVar("T")
+
+
+@dataclass
+class Result:
+    """What a command has to say. `files` are made after `text` is printed, so it is never lost."""
+
+    code: int
+    text: str
+    files: dict[Path, Callable[[], bytes]] = field(default_factory=dict)
+
+
+def run(command: Callable[[], Result]) -> int:
+    try:
+        result = _watch(command)
+        print(result.text, flush=True)
+        for path, make in result.files.items():
+            output.write(path, _watch(make))
+            _complain(f"wrote {path}")
+        return result.code
+    except CvxsvmError as error:
+        _complain(f"error: {error}")
+        return BAD_INPUT
+    except MemoryError:
+        _complain("error: this needs more memory than there is. Use fewer rows or features.")
+        return BAD_INPUT
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os._exit(141)
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        os._exit(INTERRUPTED)  # the worker may be inside a solver, and is not waited for
+    except Exception as error:
+        _complain(f"internal error: {error!r}. This is a fault in cvxsvm; please report it.")
+        return INTERNAL_ERROR
+
+
+def _complain(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def _watch(work: Callable[[], T]) -> T:
+    """Do the work in another thread: a solver does not look at Ctrl-C until it has finished."""
+    future: Future[T] = Future()
+
+    def worker() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=worker, daemon=True).start()
+    start, shown = time.monotonic(), False
+    try:
+        while not wait([future], timeout=0.1).done:
+            if sys.stderr.isatty() and (seconds := time.monotonic() - start) > 1:
+                line = printable(f"{seconds:.0f} s  {progress.current()}")
+                print(
+                    f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K",
+                    end="",
+                    file=sys.stderr,
+                    flush=True,
+                )
+                shown = True
+    finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    return future.result()

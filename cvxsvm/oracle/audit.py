@@ -1,0 +1,95 @@
+"""`audit`: judge a candidate against the whole set of optima."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.diagnosis import Diagnosis, diagnose
+from cvxsvm.oracle.measure import Measurement
+from cvxsvm.oracle.reproduction import audit_code
+from cvxsvm.problem import Problem, require_problem
+from cvxsvm.rationals import positive_number, to_float
+from cvxsvm.tables import Block, Code, Shown, Table, show
+
+DEFAULT_TOL = 0.03  # passes LIBSVM at its default settings; real bugs are mostly 0.1 or more off
+
+
+class Audit(Shown):
+    """True when the candidate passes. Diagnoses solve other problems, so they wait until used."""
+
+    def __init__(self, found: Measurement, tol: float) -> None:
+        self._found, self.tol, self.error = found, tol, found.error
+        self.problem, self.candidate = found.problem, found.candidate
+        self.optimum = found.proven.optimum
+        self.ok = self.error <= tol
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @cached_property
+    def _diagnosed(self) -> tuple[tuple[Diagnosis, ...], Problem | None]:
+        return ((), None) if self.ok else diagnose(self._found, self.tol)
+
+    @property
+    def diagnoses(self) -> tuple[Diagnosis, ...]:
+        return self._diagnosed[0]
+
+    @property
+    def explained_by(self) -> Problem | None:
+        """Another problem, whose audit this candidate passes."""
+        return self._diagnosed[1]
+
+    def to_dict(self) -> dict[str, Any]:
+        other = self.explained_by
+        return {
+            "ok": self.ok,
+            "error": self.error,
+            "tol": self.tol,
+            "errors": {part.name: float(part.error) for part in self._found.parts},
+            "proof": self.optimum.proof,
+            "diagnoses": [{"code": d.code, "message": d.message} for d in self.diagnoses],
+            "explained_by": other
+            and {
+                "C": "inf" if other.is_hard else other.C,
+                "loss": other.loss,
+                "intercept": other.intercept,
+                "positive": str(other.classes[1]),
+            },
+        }
+
+    def facts(self) -> list[tuple[str, str]]:
+        return self.problem.facts()
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            (
+                p.name,
+                show(p.found, 4),
+                show(p.expected, 4),
+                f"{p.error:.2g}",
+                "too far" * int(p.error > self.tol),
+            )
+            for p in self._found.parts
+        ]
+        word = "passes" if self.ok else "fails"
+        blocks: list[Block] = [
+            Table(self.facts()),
+            Table(rows, ("judged", "found", "expected", "error", "")),
+            f"{word}: it is {self.error:.3g} from the nearest optimum, and tol is {self.tol:g}.",
+            *map(str, self.diagnoses),
+        ]
+        if not self.ok and (code := audit_code(self.problem, self.candidate, self.tol)):
+            blocks += ["To reproduce:", Code(code)]
+        return blocks
+
+
+def audit(problem: Problem, candidate: Candidate, tol: float = DEFAULT_TOL) -> Audit:
+    """Pass the candidate if it is within `tol` of some optimum: any optimal b or α will do."""
+    require_problem(problem)
+    return Audit(Measurement(problem, candidate), checked_tol(tol))
+
+
+def checked_tol(tol: float) -> float:
+    return to_float(positive_number(tol, "tol"))

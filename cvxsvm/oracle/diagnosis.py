@@ -1,0 +1,213 @@
+"""What is wrong with a candidate that failed. Each diagnosis is shown by a computation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxsvm import lagrangian
+from cvxsvm.oracle.measure import Measurement
+from cvxsvm.oracle.neighbours import Explanation, explain
+from cvxsvm.problem import Problem
+from cvxsvm.rationals import Array
+from cvxsvm.solving.frames import centred_features
+from cvxsvm.tables import show
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`causes` names the recipes for b, or the formulas for C, that give this answer."""
+
+    code: str
+    message: str
+    causes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Problem | None]:
+    """The diagnoses, and the other problem that the candidate solves, if there is one."""
+    candidate, failed = found.candidate, found.fails(tol)
+    broken = [k for k, v in vars(candidate).items() if v is not None and not np.isfinite(v).all()]
+    if broken or not np.isfinite(found.error):
+        cause = (
+            f"{' and '.join(broken)} holds NaN or infinity" if broken else "It overflows float64"
+        )
+        message = f"{cause}. Look for a division by zero, or a mean over no rows."
+        return (Diagnosis("suboptimal", message, ("not finite",)),), None
+    if rounded := _float32_kernel(found):
+        return (rounded,), None
+
+    diagnoses = []
+    if failed == {"f(x)"} and _right_but_for_b(found, tol):
+        diagnoses.append(_wrong_intercept(found))
+    # A flipped b with w = 0, or b = 0, can be another problem's answer as well as a recipe's.
+    explanation = explain(found, tol, vary_C=not diagnoses)
+    if explanation:
+        diagnoses += _differences(found.problem, explanation)
+    if failed & {"α in its box", "Σ α·y"}:
+        diagnoses.append(_infeasible(found, tol))
+    return tuple(diagnoses or [_suboptimal(found)]), explanation.problem if explanation else None
+
+
+def _right_but_for_b(found: Measurement, tol: float) -> bool:
+    miss = found.g[found.problem.active] - found.proven.f
+    return found.candidate.b is not None and np.ptp(miss) / 2 <= tol * found.proven.f_unit
+
+
+def _wrong_intercept(found: Measurement) -> Diagnosis:
+    problem, b, g = found.problem, found.candidate.b, found.g
+    optimum, y, active = found.proven.optimum, problem.y, problem.active
+    alpha = optimum.alpha if found.alpha is None else found.alpha
+    margin_at_one = y - g  # the b that would put each row on its margin
+    support = alpha > 1e-6 * alpha.max()
+    bounded = support & (alpha >= problem.upper * (1 - 1e-6))
+    middle = np.median(found.proven.f - g[active])
+    low, high = middle - found.proven.b_room, middle + found.proven.b_room
+    nearest = float(np.clip(b, low, high))
+    recipes = {
+        "the sign flipped (rho, as in w·x − b)": -np.clip(-b, low, high),
+        "leaving b at 0": 0,
+        "the mean of y − w·x over all support vectors, bounded ones included": np.mean(
+            margin_at_one[support]
+        ),
+        "the mean of y − w·x over all rows": np.mean(margin_at_one[active]),
+        "the hard margin's formula, midway between the classes' extreme scores": -(
+            g[y < 0].max() + g[y > 0].min()
+        )
+        / 2,
+    }
+    close = min(2e-3 * found.proven.f_unit, 0.05 * abs(b - nearest))
+    causes = [name for name, value in recipes.items() if abs(b - value) <= close]
+    said = list(causes)
+    # Among many bounded vectors one is near by chance, so this match must be closer.
+    rows = np.flatnonzero(bounded & (np.abs(margin_at_one - b) <= close / max(bounded.sum(), 1)))
+    if len(rows):
+        causes.append("a bounded support vector taken for a free one")
+        said.append(f"{causes[-1]}: y − w·x at row {rows[0]}, which has α = C")
+    message = f"All is right but b, which is {b:.6g}; the nearest optimal b is {nearest:.6g}."
+    if said:
+        message += f" That b comes from {', or from '.join(said)}."
+    if problem.is_textbook:
+        message += (
+            " Take y − w·x at a row with 0 < α < C. With no such row, take the middle of the range"
+            " that the KKT conditions leave."
+        )
+    return Diagnosis("wrong_intercept", message, tuple(causes))
+
+
+def _differences(problem: Problem, explanation: Explanation) -> list[Diagnosis]:
+    other, found = explanation.problem, []
+    if other.classes != problem.classes:
+        message = (
+            f"It takes {problem.classes[0]!r} as the positive class, not {problem.classes[1]!r}."
+        )
+        found.append(Diagnosis("flipped_labels", message))
+    if other.exact.C != problem.exact.C:
+        message = f"It is optimal for C = {show(other.C, 4)}, not {show(problem.C, 4)}"
+        message += f": that fits {', or '.join(explanation.names)}." if explanation.names else "."
+        found.append(Diagnosis("wrong_C", message, explanation.names))
+    losses = {"squared_hinge": "It pays C·Σξ² for slack.", "hinge": "It pays C·Σξ, unsquared."}
+    if other.loss != problem.loss:
+        code = "squared_hinge" if other.is_squared else "plain_hinge"
+        found.append(
+            Diagnosis(code, f'{losses[other.loss]} If you mean that, pass loss="{other.loss}".')
+        )
+    intercepts = {
+        "penalized": (
+            "penalized_intercept",
+            "It adds ½b² to the objective, as a constant feature does.",
+        ),
+        "none": ("no_intercept", "It fixes b = 0, as a dual without Σ α·y = 0 does."),
+        "free": ("free_intercept", "It leaves b free and unpenalised."),
+    }
+    if other.intercept != problem.intercept:
+        code, message = intercepts[other.intercept]
+        found.append(
+            Diagnosis(code, f'{message} If you mean that, pass intercept="{other.intercept}".')
+        )
+    return found
+
+
+def _infeasible(found: Measurement, tol: float) -> Diagnosis:
+    problem, alpha = found.problem, found.alpha
+    assert alpha is not None
+    outside, faults = found.outside_box > tol, {}
+    if (negative := np.flatnonzero(outside & (alpha < 0))).size:
+        faults["negative"] = f"α is negative at rows {show(negative)}."
+        if (alpha * problem.y >= 0).all():
+            faults["negative"] += " Its signs are those of y, so pass it as dual_coef."
+    if (above := np.flatnonzero(outside & (alpha > 0))).size:
+        faults["above C"] = f"α is above its bound C at rows {show(above)}."
+    if "Σ α·y" in found.fails(tol):
+        faults["unbalanced"] = f"Σ α·y is {alpha @ problem.y:.6g}, not 0."
+    return Diagnosis("infeasible_alpha", " ".join(faults.values()), tuple(faults))
+
+
+def _float32_kernel(found: Measurement) -> Diagnosis | None:
+    """The rounded matrix can be indefinite and have no optimum, so compare KKT residuals."""
+    problem, alpha = found.problem, found.alpha
+    if alpha is None or found.fails(1e-6) & {"α in its box", "Σ α·y"} or not problem.is_textbook:
+        return None
+    support = np.flatnonzero(alpha)
+    if not 0 < len(support) * len(alpha) <= 2e9:
+        return None
+    c, true, rounded = (alpha * problem.y)[support], [], []
+    with np.errstate(all="ignore"):
+        for rows in np.array_split(np.arange(len(alpha)), 1 + len(support) * len(alpha) // 2**22):
+            X = problem.X
+            K = X[rows] @ X[support].T if problem.is_linear else problem.gram[np.ix_(rows, support)]
+            true.append(K @ c)
+            rounded.append(K.astype(np.float32) @ c)
+        before, after = (_kkt_residual(found, alpha, np.concatenate(g)) for g in (true, rounded))
+    if not (after <= 0.01 and before > 10 * after + 1e-9):
+        return None
+    return Diagnosis(
+        "float32_kernel",
+        f"Its KKT residual is {before:.2g}, but only {after:.2g} once the kernel matrix is rounded "
+        "to float32, as LIBSVM's cache does. It solved that rounded problem, and no tolerance will "
+        "help. Standardise the features, or keep K in float64.",
+    )
+
+
+def _kkt_residual(found: Measurement, alpha: Array, g: Array) -> float:
+    """How far the rows' lower limits on b exceed their upper limits: SMO's stopping rule."""
+    problem, b = found.problem, found.candidate.b
+    can_grow = problem.active & (alpha < problem.upper * (1 - 1e-9))
+    can_shrink = alpha > 1e-12 * alpha.max()
+    y, limits = problem.y, problem.y - g
+    low = limits[np.where(y > 0, can_grow, can_shrink)].max(initial=-np.inf if b is None else b)
+    high = limits[np.where(y > 0, can_shrink, can_grow)].min(initial=np.inf if b is None else b)
+    return max(float(low - high), 0)
+
+
+def _suboptimal(found: Measurement) -> Diagnosis:
+    """Split the duality gap by the gap identity. The proven α stands in for a missing one."""
+    problem, optimum = found.problem, found.proven.optimum
+    alpha = optimum.alpha if found.alpha is None else found.alpha
+    X, margins = centred_features(problem), problem.y * found.f
+    xi = np.maximum(0, 1 - margins) * problem.active
+    C = 2 * max(alpha.max(), optimum.alpha.max()) if problem.is_hard else problem.costs
+    b = np.mean(found.f - X @ found.w)
+    terms = lagrangian.gap_terms(X, problem.y, C, found.w, b, xi, alpha)
+    if problem.is_squared:
+        miss = np.divide(
+            (2 * C * xi - alpha) ** 2, 4 * C, out=np.zeros(len(xi)), where=problem.active
+        )
+        terms = terms._replace(bound_slackness=miss)
+    by_row = np.abs(terms.margin_slackness + terms.bound_slackness)
+    gap = by_row.sum() + terms.stationarity
+    message = "It is not optimal, and no neighbouring problem that was tried explains it."
+    if terms.stationarity > gap / 10:
+        share = terms.stationarity / gap
+        message += f" {share:.0%} of the duality gap is the distance from w to Σ α·y·x."
+    whose = "the optimal α is" if found.alpha is None else "α ="
+    for i in np.argsort(-by_row, kind="stable")[:3]:
+        if by_row[i] > by_row.max() / 5 and by_row[i] > 1e-6 * gap:
+            message += (
+                f"\n  row {i} carries {by_row[i] / gap:.1%} of the gap: {whose} {alpha[i]:.4g} "
+                f"with margin {margins[i]:.4g}; the optimal margin is {optimum.margins[i]:.4g}"
+            )
+    return Diagnosis("suboptimal", message)

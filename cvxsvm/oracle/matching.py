@@ -1,0 +1,75 @@
+"""Finding the training rows that a list of support vectors stands for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from cvxsvm.errors import InputError
+from cvxsvm.problem import Problem
+from cvxsvm.rationals import Array
+
+ROUNDING = 2e-7  # LIBSVM writes 8 digits, and float32 keeps about as many
+
+
+def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bool) -> Array:
+    """One coefficient for each training row. Equal rows of a class share theirs by weight."""
+    m, d = problem.X.shape
+    if vectors.size != len(values) * d or (vectors.ndim == 2 and vectors.shape[1] != d):
+        raise InputError(
+            f"rows has shape {vectors.shape}. Give one row of {d} features for each of the "
+            f"{len(values)} coefficients."
+        )
+    if not (np.isfinite(vectors).all() and np.isfinite(values).all()):
+        return np.full(m, np.nan)
+    points, point_of = np.unique(problem.X, axis=0, return_inverse=True)
+    copies, given = defaultdict(list), defaultdict(list)
+    for i, point in enumerate(point_of.ravel().tolist()):
+        copies[point].append(i)
+    for point, value in zip(_nearest(points, vectors.reshape(-1, d)).tolist(), values):
+        given[point].append(value)
+
+    full = np.zeros(m)
+    for point, found in given.items():
+        rows = np.array([i for i in copies[point] if problem.active[i]] or copies[point])
+        labels = problem.y[rows]
+        if len(set(labels)) == 1:
+            shares = [(rows, sum(found))]
+        elif signed:
+            shares = [(rows[labels == y], sum(v for v in found if v * y > 0)) for y in (1, -1)]
+        elif len(found) == len(rows) and np.ptp(found) <= 1e-6 * np.abs(found).max():
+            shares = [(rows[[k]], v) for k, v in enumerate(found)]
+        else:
+            raise InputError(
+                f"Rows {rows.tolist()} are one point under both labels, so rows and alpha do not "
+                "say which is meant. Give indices, or the signed dual_coef."
+            )
+        for some, total in shares:
+            weights = problem.sample_weight[some] + ~problem.active[some]
+            full[some] = total * (weights / weights.sum())
+    return full
+
+
+def _nearest(points: Array, vectors: Array) -> Array:
+    from scipy.spatial import KDTree
+
+    size = np.abs(points).max(axis=0)
+    size[size == 0] = 1
+    distance, index = KDTree(points / size).query(vectors / size, k=2, p=np.inf)
+    if (stranger := distance[:, 0] > ROUNDING).any():
+        raise InputError(
+            f"Support vector {stranger.argmax()} is not a row of X. Give the data that the solver "
+            "was trained on, scaled as it was then."
+        )
+    for k in np.flatnonzero(distance[:, 1] <= ROUNDING):
+        apart = np.abs(points[index[k, 0]] - points[index[k, 1]])
+        if (
+            distance[k, 1] < 2 * distance[k, 0]
+            and apart.max() > 1e-4 * np.ptp(points, axis=0).max()
+        ):
+            raise InputError(
+                f"Support vector {k} has too few digits to tell which row it is. Give indices, or "
+                "centre the data."
+            )
+    return index[:, 0]

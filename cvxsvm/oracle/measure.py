@@ -1,0 +1,132 @@
+"""The distance from a candidate to the set of optima."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxsvm.errors import CvxsvmError, InputError
+from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.problem import Problem
+from cvxsvm.proof.distance import Yardstick
+from cvxsvm.proof.solver import solved
+from cvxsvm.rationals import Array
+from cvxsvm.solving.frames import centred_features
+
+
+class Part(NamedTuple):
+    """One respect in which a candidate is judged."""
+
+    name: str
+    error: float
+    found: object
+    expected: object
+
+
+class Measurement:
+    """A candidate beside a problem's optimum.
+
+    `w` is the candidate's own, or else the one that its α implies. `g` is f without b, and
+    `f` uses the best b where the candidate gives none.
+    """
+
+    def __init__(self, problem: Problem, candidate: Candidate) -> None:
+        _require_fit(problem, candidate)
+        self.problem, self.candidate = problem, candidate
+        self.proven = yardstick(problem)
+        self.alpha, self.parts = candidate.alpha_for(problem), list[Part]()
+        with np.errstate(all="ignore"):
+            self._measure()
+        self.parts = [p if p.error == p.error else p._replace(error=math.inf) for p in self.parts]
+        self.error = float(max(part.error for part in self.parts))
+
+    def _measure(self) -> None:
+        problem, candidate, proven = self.problem, self.candidate, self.proven
+        optimum, b = proven.optimum, candidate.b
+        self.w = proven.w
+        self.g = problem.y * optimum.margins - optimum.b
+        if self.alpha is not None:
+            c = self.alpha * problem.y
+            # Measured from the mean, w does not change when the data is shifted.
+            self.w = c @ centred_features(problem)
+            self._add_w("w = Σ α·y·x")
+            self._add_alpha(self.alpha)
+            self.g = problem.X @ self.w if problem.is_linear else problem.gram @ c
+            if b is None and problem.intercept == "penalized":
+                b = c.sum()
+        if candidate.w is not None:
+            self.w, self.g = candidate.w, problem.X @ candidate.w
+            self._add_w("w")
+        if b is None and problem.intercept == "none":
+            b = 0.0
+        self.f = self.g + (np.median(proven.f - self.g[problem.active]) if b is None else b)
+        if b is not None:
+            low, high = optimum.b_interval
+            expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
+            self.parts.append(Part("f(x)", proven.f_error(self.f), f"b = {b:.6g}", expected))
+
+    def _add_w(self, name: str) -> None:
+        found, expected = (
+            w if self.problem.is_linear else f"‖w‖ = {np.linalg.norm(w):.6g}"
+            for w in (self.w, self.proven.w)
+        )
+        self.parts.append(Part(name, self.proven.w_error(self.w), found, expected))
+
+    def _add_alpha(self, alpha: Array) -> None:
+        problem, optimum = self.problem, self.proven.optimum
+        upper, largest = problem.upper, optimum.alpha.max()
+        unit = np.where(upper > 0, np.minimum(upper, largest), largest)
+        self.outside_box = np.maximum(np.maximum(-alpha, alpha - upper), 0) / unit
+        i, balance = int(self.outside_box.argmax()), alpha @ problem.y
+        box = Part(
+            "α in its box", self.outside_box[i], f"α[{i}] = {alpha[i]:.6g}", f"0 to {upper[i]:.6g}"
+        )
+        self.parts.append(box)
+        if problem.intercept == "free":
+            self.parts.append(Part("Σ α·y", abs(balance) / optimum.alpha.sum(), balance, 0))
+        value = (
+            alpha.sum() - (self.w @ self.w + balance**2 * (problem.intercept == "penalized")) / 2
+        )
+        if problem.is_squared:
+            value -= (alpha[problem.active] ** 2 / problem.costs[problem.active]).sum() / 4
+        miss = abs(value - optimum.objective) / optimum.objective
+        self.parts.append(Part("dual objective", miss, value, optimum.objective))
+
+    def fails(self, tol: float) -> set[str]:
+        return {part.name for part in self.parts if part.error > tol}
+
+
+def yardstick(problem: Problem) -> Yardstick:
+    """The problem's optimum, solved once however many candidates are audited."""
+    if "yardstick" not in problem.memo:
+        optimum = solved(problem)
+        if not optimum.is_narrow:
+            raise CvxsvmError(
+                f"The optimum is not known well enough to judge by: {optimum.remark}."
+            )
+        problem.memo["yardstick"] = Yardstick(optimum)
+    return problem.memo["yardstick"]
+
+
+def _require_fit(problem: Problem, candidate: Candidate) -> None:
+    m, d = problem.X.shape
+    if not isinstance(candidate, Candidate):
+        raise InputError(
+            f"Expected a Candidate, not {type(candidate).__name__}. Wrap the answer, as in "
+            "cvxsvm.Candidate(w=w, b=b) or Candidate.from_sklearn(problem, model)."
+        )
+    if candidate.w is not None and not problem.is_linear:
+        raise InputError(f"There is no w under the {problem.kernel.name} kernel. Give alpha and b.")
+    if candidate.w is not None and len(candidate.w) != d:
+        raise InputError(
+            f"w has {len(candidate.w)} entries, but X has {d} features. Give one for each, and "
+            "the intercept apart as b."
+        )
+    for values in (candidate.alpha, candidate.dual_coef):
+        if values is not None and len(values) != m:
+            raise InputError(
+                f"alpha has {len(values)} entries, but X has {m} rows. For support vectors alone "
+                "use Candidate.from_support."
+            )

@@ -1,0 +1,170 @@
+"""Searching for another problem that a candidate solves: other labels, loss, intercept or C."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.errors import CvxsvmError
+from cvxsvm.oracle.measure import Measurement, yardstick
+from cvxsvm.problem import INTERCEPTS, LOSSES, Problem
+from cvxsvm.proof.solver import SIDE_EFFORT, prove
+
+SMALL = 20_000  # up to so many numbers, C is searched together with the loss and the intercept
+C_CHANGES = 3  # a fitted C can take any value, so it counts as several changes
+
+
+@dataclass(frozen=True)
+class Explanation:
+    problem: Problem
+    error: float
+    changes: float
+    names: tuple[str, ...] = ()  # the formulas for C that fit
+
+
+def explain(found: Measurement, tol: float, vary_C: bool) -> Explanation | None:
+    """The simplest neighbour whose audit the candidate passes, unless another fits far better."""
+    problem, passing = found.problem, []
+    for option in _options(found, tol, vary_C):
+        if option.error <= tol:
+            passing.append(option)
+        if option.error <= min(tol, 1e-6):
+            break
+    # Each change is one more way to fit by chance, so each must halve the error.
+    best = min(passing, key=lambda e: (e.error + 1e-6) * 2**e.changes, default=None)
+    if best is None or best.problem.exact.C == problem.exact.C:
+        return best
+    named = [(name, _try(found, best.problem, C=C)) for name, C in _formulas(problem).items()]
+    fits = [(name, e) for name, e in named if e and e.error <= min(tol, 5 * best.error + 1e-3)]
+    if not fits:
+        return best
+    closest = min(fits, key=lambda fit: round(fit[1].error, 6))[1]
+    return Explanation(closest.problem, closest.error, best.changes, tuple(n for n, _ in fits))
+
+
+def _formulas(problem: Problem) -> dict[str, Any]:
+    C, m = problem.exact.C, len(problem.y)
+    found: dict[str, Any] = {"a hard margin (no bound on α)": math.inf}
+    if not problem.is_hard:
+        found |= {
+            "C/m (a mean of the slacks)": C / m,
+            "C·m": C * m,
+            "2C": 2 * C,
+            "C/2 (‖w‖² without its ½)": C / 2,
+            "1/C": 1 / C,
+            "1/(C·m) (C taken for λ)": 1 / (C * m),
+            "1/(2C·m) (λ‖w‖² with λ = C)": 1 / (2 * C * m),
+        }
+    return {name: value for name, value in (found | {"a fixed C = 1": 1}).items() if value != C}
+
+
+def _options(found: Measurement, tol: float, vary_C: bool) -> Iterator[Explanation]:
+    """Neighbours and the candidate's error in each, the simpler ones first."""
+    problem, b = found.problem, found.candidate.b
+    sides = [problem.classes[1]]
+    if found.w @ found.proven.w < 0 or found.f[problem.active] @ found.proven.f < 0:
+        sides.insert(0, problem.classes[0])
+    losses = [problem.loss] if problem.is_hard else LOSSES
+    # A b that is not 0 rules out "none" with no need to solve.
+    large_b = b is not None and abs(b) > 2 * tol * max(1, np.abs(found.f).max())
+    intercepts = [i for i in INTERCEPTS if i != "none" or not large_b]
+    kinds = []
+    for positive, loss, intercept in product(sides, losses, intercepts):
+        changes = (
+            (positive != problem.classes[1])
+            + (loss != problem.loss)
+            + (intercept != problem.intercept)
+        )
+        kinds.append(
+            (changes, _variant(problem, problem, positive=positive, loss=loss, intercept=intercept))
+        )
+    kinds.sort(key=lambda kind: kind[0])
+    for changes, kind in kinds:
+        if changes and (option := _try(found, kind, changes)):
+            yield option
+    small = problem.features.size <= SMALL and (problem.is_linear or len(problem.y) <= 60)
+    for changes, kind in kinds if vary_C else []:
+        C = _fitted_C(found, kind) if small or not changes else None
+        if C and (option := _try(found, kind, changes + C_CHANGES, C=C)):
+            yield option
+
+
+def _try(found: Measurement, kind: Problem, changes: float = 0, **more: Any) -> Explanation | None:
+    try:
+        other = _variant(found.problem, kind, **more)
+        return Explanation(other, Measurement(_with_optimum(other), found.candidate).error, changes)
+    except CvxsvmError:  # such as a hard margin that does not exist
+        return None
+
+
+def _variant(problem: Problem, kind: Problem, **changes: Any) -> Problem:
+    """`kind` with changes. It is kept with `problem`, so the next candidate finds it solved."""
+    now = {
+        "positive": kind.classes[1],
+        "loss": kind.loss,
+        "intercept": kind.intercept,
+        "C": kind.exact.C,
+    }
+    key, kept = tuple((now | changes).values()), problem.memo.setdefault("neighbours", {})
+    if key == (problem.classes[1], problem.loss, problem.intercept, problem.exact.C):
+        return problem
+    if key in kept:
+        return kept[key]
+    other = problem.replace(**now | changes)
+    if len(kept) * problem.features.size < 2_000_000 and len(kept) < 200:
+        kept[key] = other
+    return other
+
+
+def _with_optimum(problem: Problem) -> Problem:
+    if "optimum" not in problem.memo:
+        problem.memo["optimum"] = prove(problem, effort=SIDE_EFFORT / 10)
+    return problem
+
+
+def _fitted_C(found: Measurement, kind: Problem) -> Fraction | None:
+    """The C at which `kind` could have this answer. The audit then decides whether it does."""
+    active, s = kind.active, kind.sample_weight[kind.active]
+    margins = (kind.y * found.f)[active]
+    xi, alpha = np.maximum(0, 1 - margins), found.candidate.alpha_for(kind)
+    with np.errstate(all="ignore"):
+        if alpha is not None:  # α = 2C·s·ξ for the squared hinge; else the largest α is C·s
+            C = alpha.sum() / (2 * s @ xi) if kind.is_squared else (alpha[active] / s).max()
+        elif found.candidate.w is not None:
+            C = _C_for_length(found, kind)
+        else:
+            return None
+    return Fraction(f"{C:.6g}") if 1e-290 < C < 1e290 else None
+
+
+def _C_for_length(found: Measurement, kind: Problem) -> float:
+    """‖w‖ never falls as C grows, so search for the C that gives the candidate's ‖w‖."""
+    from scipy.optimize import brentq
+
+    def length(w: Any, b: float | None) -> float:
+        return math.hypot(*w, (b or 0) * (kind.intercept == "penalized"))
+
+    target = length(found.w, found.candidate.b)
+    start = found.proven.w_unit**2 if kind.is_hard else kind.C
+
+    def excess(power: float) -> float:
+        C = Fraction(f"{start * 10**power:.6g}")
+        proven = yardstick(_with_optimum(_variant(found.problem, kind, C=C)))
+        miss = length(proven.w, proven.optimum.b) / target - 1
+        return miss if abs(miss) > 1e-5 else 0
+
+    if not 1e-280 < start < 1e280 or target == 0:
+        return math.nan
+    step = -2 if excess(0) > 0 else 2
+    for power in range(0, 4 * step, step):
+        if excess(power) * excess(power + step) <= 0:
+            return start * 10 ** brentq(
+                excess, power, power + step, xtol=1e-4, maxiter=12, disp=False
+            )
+    return start * 10.0 ** (4 * step)

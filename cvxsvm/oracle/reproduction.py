@@ -1,0 +1,50 @@
+"""Python to paste, which rebuilds a small problem exactly."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.problem import Problem
+from cvxsvm.rationals import to_float, to_text
+
+
+def problem_code(problem: Problem) -> str | None:
+    """None if the problem is too large to read."""
+    if len(problem.y) > 24 or problem.X.size > 100:
+        return None
+    exact, kernel = problem.exact, problem.kernel
+    arguments = [f"X={_literal(exact.X)}", f"y={_literal(exact.y)}", f"C={_literal(exact.C)}"]
+    if not problem.is_linear:
+        parameters = ", ".join(f"{k}={_literal(v)}" for k, v in vars(kernel).items())
+        arguments.append(f"kernel=cvxsvm.{type(kernel).__name__}({parameters})")
+    if any(s != 1 for s in exact.sample_weight):
+        arguments.append(f"sample_weight={_literal(exact.sample_weight)}")
+    arguments += [f'loss="{problem.loss}"'] * (problem.loss != "hinge")
+    arguments += [f'intercept="{problem.intercept}"'] * (problem.intercept != "free")
+    return f"import cvxsvm\nproblem = cvxsvm.Problem({', '.join(arguments)})"
+
+
+def audit_code(problem: Problem, candidate: Candidate, tol: float) -> str | None:
+    if (start := problem_code(problem)) is None:
+        return None
+    given = {k: np.asarray(v).tolist() for k, v in vars(candidate).items() if v is not None}
+    if "dual_coef" in given:
+        given.pop("alpha", None)
+    parts = ", ".join(f"{name}={_literal(value)}" for name, value in given.items())
+    judge = f"print(cvxsvm.audit(problem, candidate, tol={tol}))"
+    return f"{start}\ncandidate = cvxsvm.Candidate({parts})\n{judge}"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, float):
+        return repr(value) if math.isfinite(value) else f'float("{value}")'
+    if Fraction(value).denominator == 1:
+        return to_text(Fraction(value))
+    return repr(to_float(value)) if to_float(value) == value else f'"{to_text(value)}"'

@@ -1,0 +1,83 @@
+"""Shrinking a problem to a few points with small numbers, while it still shows a fault."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from cvxsvm.errors import CvxsvmError
+from cvxsvm.kernels import Precomputed
+from cvxsvm.problem import Problem
+from cvxsvm.rationals import Array
+
+Change = Callable[[], Problem]
+
+
+def shrink(problem: Problem, shows_fault: Callable[[Problem], bool], tries: int = 250) -> Problem:
+    """Take the first simpler problem that shows the fault, and start again, until none does."""
+    seen = set()
+    while True:
+        for change in _simplifications(problem):
+            try:
+                simpler = change()
+                key = simpler.X.tobytes(), simpler.y.tobytes(), simpler.costs.tobytes()
+                if key in seen or _complexity(simpler) >= _complexity(problem):
+                    continue
+                seen.add(key)
+                if len(seen) > tries:
+                    return problem
+                if shows_fault(simpler):
+                    problem = simpler
+                    break
+            except CvxsvmError:  # a class was emptied, or a hard margin lost
+                continue
+        else:
+            return problem
+
+
+def _complexity(problem: Problem) -> tuple[float, ...]:
+    numbers = np.concatenate([problem.X.ravel(), problem.sample_weight - 1])
+    digits = sum(len(f"{abs(v):.15g}") for v in numbers)
+    repeats = len(problem.X) - len(
+        np.unique(problem.X, axis=0)
+    )  # they hide each other in a picture
+    return *problem.X.shape, repeats, digits, abs(np.log(problem.C)), np.abs(numbers).sum()
+
+
+def _simplifications(problem: Problem) -> Iterator[Change]:
+    X, m = problem.X, len(problem.y)
+    for size in dict.fromkeys(max(1, m // 2**k) for k in range(1, m.bit_length() + 1)):
+        for start in range(0, m, size):
+            yield partial(problem.take, np.delete(np.arange(m), slice(start, start + size)))
+    if m <= 12:  # some faults need the classes' balance kept
+        for i in np.flatnonzero(problem.y > 0):
+            for j in np.flatnonzero(problem.y < 0):
+                yield partial(problem.take, np.delete(np.arange(m), [i, j]))
+    yield partial(problem.replace, sample_weight=None)
+    if not problem.is_hard:
+        for C in (1, problem.C * 4, problem.C / 4):
+            yield partial(problem.replace, C=C)
+    if not isinstance(problem.kernel, Precomputed):
+        for simpler in _simpler_points(X):
+            yield partial(problem.replace, X=simpler)
+
+
+def _simpler_points(X: Array) -> Iterator[Array]:
+    d = X.shape[1]
+    if d > 1:
+        yield from (X[:, : d // 2], X[:, d // 2 :], *(np.delete(X, j, axis=1) for j in range(d)))
+    for step in (1, 2, 4):
+        yield np.round(X * step) / step + 0.0
+    yield from (
+        np.round(X * 2) + 0.0,
+        np.round(X * 4) + 0.0,
+        X - X.min(axis=0),
+        np.round(X / 2) + 0.0,
+    )
+    for index, value in np.ndenumerate(X if X.size <= 24 else []):
+        for smaller in (0, round(value), np.trunc(value / 2)):
+            changed = X.copy()
+            changed[index] = smaller + 0.0
+            yield changed
