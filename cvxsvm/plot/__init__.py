@@ -1,0 +1,18 @@
+"""Pictures of problems and their optima. Each function takes `ax` and returns it."""
+
+from cvxsvm.plot.curves import alpha_vs_margin, losses, sweep
+from cvxsvm.plot.hulls import witness
+from cvxsvm.plot.panels import side_by_side
+from cvxsvm.plot.points import data
+from cvxsvm.plot.views import classifier, overview
+
+__all__ = [
+    "alpha_vs_margin",
+    "classifier",
+    "data",
+    "losses",
+    "overview",
+    "side_by_side",
+    "sweep",
+    "witness",
+]

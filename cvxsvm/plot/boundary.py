@@ -1,0 +1,138 @@
+"""The boundary, the margins and the slacks of a classifier, in the plane or on a line."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from cvxsvm.plot import points, style
+from cvxsvm.plot.results import heading
+from cvxsvm.plot.style import BLUE, BOUNDARY, GREEN, MARGIN, ORANGE, SLACK, Entry
+from cvxsvm.proof.optimum import Optimum
+from cvxsvm.rationals import Array
+from cvxsvm.tables import show
+
+REACH = 8  # f is drawn to so many radii of the data, since equal axes widen the view
+BATCH = 2_000  # grid points at a time: each needs its kernel value with every support vector
+CROWD = 300  # more points than this would hide the lines, so the lines go on top
+LEVELS = (("boundary", [0], BOUNDARY, "f(x) = 0"), ("margins", [-1, 1], MARGIN, "f(x) = ±1"))
+
+
+def in_the_plane(ax: Axes, optimum: Optimum, equal: bool) -> None:
+    problem, X = optimum.problem, optimum.problem.X
+    rows, entries = points.draw_categories(ax, optimum, X)
+    radii = np.ptp(X, axis=0) / 2
+    radii = np.where(equal | (radii == 0), radii.max() or _unit(X), radii)
+    if optimum.w is not None and optimum.w.any():
+        # A slack runs along w to the point's own margin line, or until it is far out of view.
+        norm = np.hypot(*optimum.w)
+        length = np.minimum(optimum.xi, 2 * REACH * radii.max() * norm) / norm
+        ends = X + np.outer(problem.y * length, optimum.w / norm)
+        entries += _slacks(ax, optimum, rows, X, ends, "slack, of length ξ/‖w‖")
+
+    centre, steps = X.min(axis=0) + np.ptp(X, axis=0) / 2, _steps(problem.is_linear)
+    across, up = np.meshgrid(*(centre + np.outer(steps, radii)).T)
+    f = _sketch(optimum, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    ax.update_datalim([centre - radii / 4, centre + radii / 4])  # points in a row need some room
+    view = ax.dataLim.frozen()
+    entries += _contours(ax, across, up, f, on_top=len(rows) > CROWD)
+    ax.dataLim.set(view)  # the view follows the points, not the far larger grid
+
+    points.label_axes(ax, problem)
+    if equal:
+        style.equal_axes(ax)
+    distorted = "" if equal else "unequal axes: widths and angles are distorted"
+    style.title(ax, heading(optimum), _remark(optimum, f), distorted)
+    style.legend(ax, entries)
+
+
+def on_a_line(ax: Axes, optimum: Optimum) -> None:
+    """f against x. A point's height is its label, so its slack is the gap up or down to f."""
+    problem, places = optimum.problem, points.coordinates(optimum.problem)
+    rows, entries = points.draw_categories(ax, optimum, places)
+    ends = np.column_stack([problem.X, problem.y * optimum.margins])
+    entries += _slacks(ax, optimum, rows, places, ends, "slack ξ")
+
+    pad = np.ptp(problem.X) / 10 or _unit(problem.X)
+    x = np.linspace(problem.X.min() - pad, problem.X.max() + pad, 801)
+    f = _sketch(optimum, x[:, None])
+    ax.plot(x, f, color=GREEN, linewidth=2, gid="f")
+    entries.append(style.key("f(x)", color=GREEN, linewidth=2))
+    for gid, levels, look, words in LEVELS:
+        crossings = [at for level in levels for at in _crossings(x, f - level)]
+        for at in crossings:
+            ax.axvline(at, gid=gid, **look)
+        entries += [style.key(words, **look)] * bool(crossings)
+
+    points.label_axes(ax, problem)
+    height = 1.25 * max(2, optimum.xi.max() - 1)
+    ax.set(xlim=(x[0], x[-1]), ylim=(-height, height), ylabel="label y, and f(x)")
+    ax.grid(axis="y", color="#DDDDDD")
+    style.title(ax, heading(optimum), _remark(optimum, f))
+    style.legend(ax, entries)
+
+
+def _unit(X: Array) -> float:
+    """A length for the view when all the points are one."""
+    return float(np.abs(X).max()) or 1.0
+
+
+def _steps(linear: bool) -> Array:
+    """Grid lines, in radii from the centre: close together over the data, and sparse beyond."""
+    if linear:  # contours are interpolated linearly, so corners are enough
+        return np.array([-REACH, REACH])
+    far = np.geomspace(1.25, REACH, 25)[1:]
+    return np.concatenate([-far[::-1], np.linspace(-1.25, 1.25, 151), far])
+
+
+def _sketch(optimum: Optimum, grid: Array) -> Array:
+    batches = (grid[start : start + BATCH] for start in range(0, len(grid), BATCH))
+    return np.concatenate([optimum.sketch(batch, accuracy=1e-3) for batch in batches])
+
+
+def _contours(ax: Axes, across: Array, up: Array, f: Array, on_top: bool) -> list[Entry]:
+    for sign, colour in ((-1, BLUE), (1, ORANGE)):
+        # Two coats of tint: one on the class's side of the boundary, one beyond its margin.
+        for level in (0, 1):
+            if (top := (sign * f).max()) > level:
+                ax.contourf(across, up, sign * f, [level, 2 * top], colors=colour, alpha=0.07)
+    entries = []
+    for gid, levels, look, words in LEVELS:
+        if crossed := [level for level in levels if f.min() < level < f.max()]:
+            plural: dict[str, Any] = {f"{name}s": value for name, value in look.items()}
+            ax.contour(across, up, f, crossed, zorder=4.5 if on_top else 2, **plural).set_gid(gid)
+            entries.append(style.key(words, **look))
+    return entries
+
+
+def _crossings(x: Array, g: Array) -> Array:
+    """Where g changes sign, by linear interpolation."""
+    x, g = x[g != 0], g[g != 0]
+    i = np.flatnonzero((g[:-1] > 0) != (g[1:] > 0))
+    return x[i] + (x[i + 1] - x[i]) * g[i] / (g[i] - g[i + 1])
+
+
+def _slacks(
+    ax: Axes, optimum: Optimum, rows: Array, starts: Array, ends: Array, words: str
+) -> list[Entry]:
+    rows = rows[optimum.xi[rows] > 0]
+    if not len(rows):
+        return []
+    segments = list(np.stack([starts[rows], ends[rows]], axis=1))
+    faint = float(np.clip(25 / len(rows), 0.15, 1))
+    ax.add_collection(LineCollection(segments, gid="slacks", alpha=faint, **SLACK), autolim=False)
+    return [style.key(words, **SLACK)]
+
+
+def _remark(optimum: Optimum, f: Array) -> str:
+    if optimum.w is not None and not optimum.w.any():
+        return f"w = 0, so f(x) = {show(optimum.b, 4)} everywhere"
+    if not f.min() < 0 < f.max():
+        return "no boundary lies in view"
+    if optimum.exact and len(set(optimum.exact.b_interval)) > 1:
+        low, high = (show(end, 4) for end in optimum.exact.b_interval)
+        return f"b is the middle of [{low}, {high}], all optimal"
+    return ""

@@ -1,0 +1,122 @@
+"""Pictures that work in any dimension: α against the margin, a sweep over C, and the losses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxsvm.errors import InputError, NotSeparableError
+from cvxsvm.plot import points, style
+from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of, settings
+from cvxsvm.plot.style import BLACK, GREEN, GREY, PURPLE, RED
+from cvxsvm.problem import Problem
+from cvxsvm.proof.optimum import Optimum
+from cvxsvm.proof.solver import solve
+from cvxsvm.rationals import Number
+
+FAR = 30  # past this margin the axis turns logarithmic, or the bend at 1 would vanish
+ALLOWED: dict[str, Any] = {"color": "#CCCCCC", "linewidth": 3}
+
+
+def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Each point's α against its margin, on the curve that the KKT conditions allow."""
+    optimum = outcome_of(result)
+    if isinstance(optimum, NotSeparableError):
+        raise InputError(
+            "No hard margin exists, so there is no α. Use a finite C, or draw plot.witness."
+        )
+    ax, problem, s = style.axes(ax), optimum.problem, optimum.problem.sample_weight
+    weighted = (s != 1).any() and not problem.is_hard
+    alpha = optimum.alpha / np.where(problem.active & weighted, s, 1)
+    _, entries = points.draw_categories(ax, optimum, np.column_stack([optimum.margins, alpha]))
+
+    low, high = min(optimum.margins.min(), 0) - 0.3, max(optimum.margins.max(), 2) + 0.3
+    if problem.is_hard:
+        curve = [1, 1, high], [1.1 * alpha.max(), 0, 0]
+    elif problem.is_squared:
+        short = np.linspace(low, 1, 400)  # straight, unless the axis is logarithmic
+        curve = [*short, high], [*(2 * problem.C * (1 - short)), 0]
+    else:
+        curve = [low, 1, 1, high], [problem.C, problem.C, 0, 0]
+    ax.plot(*curve, gid="allowed", zorder=1, **ALLOWED)
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    if max(-low, high) > FAR:
+        ax.set_xscale("symlog", linthresh=1, linscale=max(1, np.log10(max(-low, high)) / 3))
+    ax.margins(0.03, 0.08)
+    ax.set(xlabel="margin y·f(x)", ylabel="α / s, where s is the weight" if weighted else "α")
+    style.title(ax, heading(optimum))
+    style.legend(ax, [*entries, style.key("what KKT allows", **ALLOWED)])
+    return ax
+
+
+def sweep(result: Result, Cs: Iterable[Number] | None = None, *, ax: Axes | None = None) -> Axes:
+    """What C trades: the total slack (left axis) against ‖w‖ (right axis), solved at each C.
+
+    By default C runs over five powers of ten that suit the scale of the data.
+    """
+    problem = problem_of(result)
+    problems = _along(problem, _default_Cs(problem) if Cs is None else Cs)
+    ax, optima = style.axes(ax), [solve(each) for each in problems]
+    C, power = [each.C for each in problems], 2 if problem.loss == "squared_hinge" else 1
+    total = "Σ " + "s·" * bool((problem.sample_weight != 1).any()) + "ξ" + "²" * (power == 2)
+    slack = [problem.sample_weight @ optimum.xi**power for optimum in optima]
+    norm = "‖(w, b)‖" if problem.intercept == "penalized" else "‖w‖"
+
+    entries = []
+    for side, values, words, colour, shape in (
+        (ax, slack, f"total slack {total}", RED, "v"),
+        (ax.twinx(), list(map(_norm, optima)), norm, GREEN, "s"),
+    ):
+        (line,) = side.plot(C, values, color=colour, marker=shape, markersize=5)
+        side.set_ylabel(words, color=colour)
+        side.set_ylim(np.array([-0.04, 1.06]) * (max(values) or 1))
+        side.spines["top"].set_visible(False)
+        entries.append((line, words))
+    ax.set(xscale="log", xlabel="C")
+    style.title(ax, ", ".join(settings(problem)), *dict.fromkeys(map(caution, optima)))
+    style.legend(ax, entries, gap=0.75)
+    return ax
+
+
+def _along(problem: Problem, Cs: Any) -> list[Problem]:
+    several = np.iterable(Cs) and not isinstance(Cs, str)
+    problems = [problem.replace(C=C) for C in Cs] if several else []
+    if not problems or any(each.is_hard for each in problems):
+        raise InputError("Cs must hold finite values of C, such as [0.1, 1, 10]. Or leave it out.")
+    return sorted(problems, key=lambda each: each.C)
+
+
+def _default_Cs(problem: Problem) -> list[str]:
+    """Scaling the points by t scales the telling values of C by 1/t²."""
+    spread = problem.features[problem.active].var(axis=0).sum() or 1
+    first = round(-np.log10(spread)) - 2
+    return [f"{digit}e{first + k}" for k in range(6) for digit in (1, 2, 5)][:-2]
+
+
+def _norm(optimum: Optimum) -> float:
+    """The norm that the objective penalises."""
+    if optimum.w is None:  # Σ α_i y_i f(x_i) = ‖w‖² + b Σ α_i y_i, and the last term is 0 or b²
+        return max(float(optimum.alpha @ optimum.margins), 0) ** 0.5
+    b = optimum.b if optimum.problem.intercept == "penalized" else 0
+    return float(np.linalg.norm([*optimum.w, b]))
+
+
+def losses(*, squared: bool = True, ax: Axes | None = None) -> Axes:
+    """The hinge and the 0-1 loss against the margin, and the squared hinge if `squared`."""
+    ax, z = style.axes(ax), np.linspace(-2, 3, 201)
+    hinge = np.maximum(0, 1 - z)
+    curves: list[tuple[str, str, Any, Any, str, str]] = [
+        ("zero_one", "0-1 loss\n1 if margin ≤ 0", [-2, 0, 0, 3], [1, 1, 0, 0], BLACK, "-"),
+        ("hinge", "hinge\nmax(0, 1 − margin)", z, hinge, RED, "--"),
+        ("squared_hinge", "squared hinge", z, hinge**2, PURPLE, ":"),
+    ]
+    entries = []
+    for gid, words, margin, loss, colour, dashes in curves[: 3 if squared else 2]:
+        (line,) = ax.plot(margin, loss, color=colour, linestyle=dashes, linewidth=2.2, gid=gid)
+        entries.append((line, words))
+    ax.set(xlabel="margin y·f(x)", ylabel="loss", xlim=(-2, 3), ylim=(-0.1, 3), yticks=range(4))
+    style.legend(ax, entries)
+    return ax

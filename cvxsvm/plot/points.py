@@ -1,0 +1,128 @@
+"""Drawing the points: their classes, their KKT categories, and a sample where there are many."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxsvm.kkt import MEANING, Category
+from cvxsvm.plot import style
+from cvxsvm.plot.results import Result, dimension, problem_of
+from cvxsvm.plot.style import CLASSES, OUTLINES, Entry
+from cvxsvm.problem import Problem
+from cvxsvm.proof.optimum import Optimum
+from cvxsvm.rationals import Array
+
+SAMPLE = 2_000  # more points than this only hide each other
+RARE = 20  # a sample keeps up to so many of each kind, so that none goes missing
+LOPSIDED = 25  # past this ratio of the two spreads, equal axes flatten the data to a line
+
+
+def data(problem: Result, *, ax: Axes | None = None) -> Axes:
+    """The points and their classes, with nothing solved.
+
+    More than two features, or a Gram matrix, are projected on their first two principal axes.
+    """
+    problem = problem_of(problem)
+    ax = style.axes(ax)
+    if dimension(problem) in (1, 2):
+        places = coordinates(problem)
+        label_axes(ax, problem)
+    else:
+        places = _projected(problem.features if dimension(problem) is None else problem.X)
+        ax.set(xlabel="first principal axis", ylabel="second principal axis")
+    rows = sample(places, problem.y)
+    style.legend(ax, draw_classes(ax, problem, places, rows))
+    if dimension(problem) != 1 and not is_lopsided(places):
+        style.equal_axes(ax)
+    return ax
+
+
+def _projected(X: Array) -> Array:
+    centred = X - X.mean(axis=0)
+    directions = np.linalg.svd(centred[:: len(X) // SAMPLE + 1], full_matrices=False)[2][:2]
+    return np.pad(centred @ directions.T, ((0, 0), (0, 2 - len(directions))))
+
+
+def coordinates(problem: Problem) -> Array:
+    """Where each point goes. With one feature, its height is its label."""
+    return problem.X if dimension(problem) == 2 else np.column_stack([problem.X, problem.y])
+
+
+def is_lopsided(places: Array) -> bool:
+    narrow, wide = np.sort(np.ptp(places, axis=0))
+    return 0 < narrow < wide / LOPSIDED
+
+
+def label_axes(ax: Axes, problem: Problem) -> None:
+    flat = dimension(problem) == 1
+    names = problem.feature_names or (["x"] if flat else ["x₁", "x₂"])
+    for axis, name in zip((ax.xaxis, ax.yaxis), [*names, "label y"]):
+        style.as_typed(axis.label, style.name(name))
+    if flat:
+        ax.set_yticks([-1, 0, 1], ["−1", "0", "+1"])
+    ax.margins(0.1, 0.4 if flat else 0.1)
+
+
+def sample(places: Array, *kinds: Array) -> Array:
+    """The rows to draw: all, or else a random sample with the extremes and some of every kind."""
+    if len(places) <= SAMPLE:
+        return np.arange(len(places))
+    order = np.random.default_rng(0).permutation(len(places))
+    rare = [order[kind[order] == value][:RARE] for kind in kinds for value in np.unique(kind)]
+    return np.unique(np.concatenate([order[:SAMPLE], places.argmin(0), places.argmax(0), *rare]))
+
+
+def mark_scale(rows: Array) -> float:
+    """Marks shrink as they get more numerous."""
+    return float(np.clip((30 / len(rows)) ** 0.25, 0.35, 1))
+
+
+def class_name(problem: Problem, sign: int) -> str:
+    label, meaning = str(problem.classes[sign > 0]), "y = +1" if sign > 0 else "y = −1"
+    return meaning if label in (f"{sign}", f"{sign:.1f}") else f"{style.name(label)} ({meaning})"
+
+
+def draw_classes(ax: Axes, problem: Problem, places: Array, rows: Array) -> list[Entry]:
+    entries = []
+    for sign, gid in ((1, "positive"), (-1, "negative")):
+        mark, chosen = CLASSES[sign], rows[problem.y[rows] == sign]
+        ax.plot(*places[chosen].T, gid=gid, zorder=4, **mark.style(mark_scale(rows)))
+        entries.append(style.key(class_name(problem, sign), **mark.style()))
+    if len(rows) < len(places):
+        note = f"a sample is drawn:\n{len(rows):,} of {len(places):,} points"
+        entries.append(style.key(note, linestyle="none"))
+    return entries
+
+
+def draw_categories(ax: Axes, optimum: Optimum, places: Array) -> tuple[Array, list[Entry]]:
+    """Each point, outlined by its category. Gives the rows drawn; the legend counts all rows."""
+    categories = np.array(optimum.categories, dtype=str)
+    rows = sample(places, optimum.problem.y, categories)
+    entries = draw_classes(ax, optimum.problem, places, rows)
+    for category in Category:
+        members = categories == category.value
+        if not members.any():
+            continue
+        words = f"{category.replace('_', ' ')} ({members.sum():,})\n{_meaning(optimum, category)}"
+        if mark := OUTLINES.get(category):
+            # The few points on the margin fix the classifier, so they stay large in a crowd.
+            chosen = rows[members[rows]]
+            few = category.startswith("on_") and len(chosen) <= RARE
+            look = mark.style(max(mark_scale(rows), 0.7 * few), hollow=True)
+            ax.plot(*places[chosen].T, gid=category.value, zorder=5 if few else 3, **look)
+            entries.append(style.key(words, **mark.style(0.85, hollow=True)))
+        else:
+            entries.append(style.key(f"no outline: {words}", linestyle="none"))
+    return rows, entries
+
+
+def _meaning(optimum: Optimum, category: Category) -> str:
+    alpha, margin = MEANING[category]
+    if optimum.problem.is_hard:
+        alpha = alpha.replace("0 < α < C", "α > 0")
+    elif (optimum.problem.sample_weight != 1).any():
+        alpha = alpha.replace("C", "Cs")
+    if optimum.problem.is_squared and "C" in alpha:
+        alpha = alpha.replace("C", "2C") + "ξ"
+    return ", ".join(filter(None, (alpha, margin)))

@@ -1,0 +1,72 @@
+"""What the plot functions accept, and how a picture describes it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cvxsvm.errors import InputError, NotSeparableError
+from cvxsvm.kernels import Precomputed
+from cvxsvm.problem import Problem, describe_kernel
+from cvxsvm.proof.optimum import Optimum
+from cvxsvm.proof.solver import solved
+from cvxsvm.tables import count, show
+
+Result = Optimum | Problem | NotSeparableError
+
+
+def problem_of(result: Any) -> Problem:
+    if not isinstance(result, Result):
+        raise InputError(
+            f"Cannot draw a {type(result).__name__}. Pass a Problem, an Optimum or a "
+            "NotSeparableError, such as cvxsvm.Problem(X, y) or a report's .optimum."
+        )
+    return result if isinstance(result, Problem) else result.problem
+
+
+def outcome_of(result: Result) -> Optimum | NotSeparableError:
+    """The optimum, or the witness that there is none. A Problem is solved here."""
+    problem = problem_of(result)
+    if not isinstance(result, Problem):
+        return result
+    try:
+        return solved(problem)
+    except NotSeparableError as error:
+        return error
+
+
+def dimension(problem: Problem) -> int | None:
+    """The number of features. A Gram matrix gives its points no coordinates."""
+    return None if isinstance(problem.kernel, Precomputed) else problem.X.shape[1]
+
+
+def require_coordinates(problem: Problem) -> None:
+    if (d := dimension(problem)) not in (1, 2):
+        has = "a precomputed kernel" if d is None else count(d, "feature")
+        raise InputError(
+            f"A classifier can be drawn for 1 or 2 features, and this problem has {has}. "
+            "Use plot.alpha_vs_margin or plot.overview, which work for any problem."
+        )
+
+
+def settings(problem: Problem) -> list[str]:
+    """What sets the problem apart, other than C."""
+    return [
+        describe_kernel(problem.kernel),
+        *["squared hinge"] * problem.is_squared,
+        *{"free": [], "none": ["no intercept"], "penalized": ["penalized b"]}[problem.intercept],
+    ]
+
+
+def heading(optimum: Optimum) -> str:
+    """The problem, and a caution wherever the picture shows more than is proven."""
+    problem = optimum.problem
+    price = "hard margin" if problem.is_hard else f"C = {show(problem.exact.C, 4)}"
+    kernel, *variant = settings(problem)
+    lines = [f"{price}, {kernel}", ", ".join(variant), caution(optimum)]
+    return "\n".join(filter(None, lines))
+
+
+def caution(optimum: Optimum) -> str:
+    if not optimum.is_narrow:
+        return "the enclosure is wide: these values may be far off"
+    return "numerical, not proven" if optimum.proof == "numerical" else ""

@@ -1,0 +1,48 @@
+"""Choosing the picture for a result."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxsvm.errors import NotSeparableError
+from cvxsvm.plot import boundary, points, style
+from cvxsvm.plot.curves import alpha_vs_margin
+from cvxsvm.plot.hulls import witness
+from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of, require_coordinates
+from cvxsvm.problem import Problem
+
+
+def classifier(result: Result, *, equal: bool = True, ax: Axes | None = None) -> Axes:
+    """The boundary, the margins, the slacks and the KKT categories, for one or two features.
+
+    Where no hard margin exists, this draws the witness. In the plane a slack is a segment only
+    under the linear kernel. `equal=False` stretches features of unlike scale to fill the axes.
+    """
+    require_coordinates(problem_of(result))
+    outcome = outcome_of(result)
+    if isinstance(outcome, NotSeparableError):
+        return witness(outcome, ax=ax)
+    ax = style.axes(ax)
+    if dimension(outcome.problem) == 1:
+        boundary.on_a_line(ax, outcome)
+    else:
+        boundary.in_the_plane(ax, outcome, equal)
+    return ax
+
+
+def overview(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The view that suits: the witness, the classifier, or else α against the margin."""
+    outcome = outcome_of(result)
+    if isinstance(outcome, NotSeparableError):
+        return witness(outcome, ax=ax)
+    view = classifier if _can_be_drawn_to_scale(outcome.problem) else alpha_vs_margin
+    return view(outcome, ax=ax)
+
+
+def _can_be_drawn_to_scale(problem: Problem) -> bool:
+    X, d = problem.X, dimension(problem)
+    if d not in (1, 2) or (d == 2 and points.is_lopsided(X)):
+        return False
+    # Outside this range, matplotlib's floats cannot tell the points apart, or they overflow.
+    return bool(max(1e-25, 1e-12 * np.abs(X).max()) < np.ptp(X, axis=0).max() < 1e100)
