@@ -30,14 +30,14 @@ class GapTerms(NamedTuple):
 
 def margins(X: Any, y: Any, w: Any, b: Any) -> Array:
     """y_i f(x_i), where f(x) = w·x + b"""
-    X, y, w = _arrays(X, y, w)
-    return y * (X @ w + b)
+    X, w = _arrays(X, w)
+    return _labels(y) * (X @ w + b)
 
 
 def w_from_alpha(X: Any, y: Any, alpha: Any) -> Array:
     """Σ α_i y_i x_i"""
-    X, y, alpha = _arrays(X, y, alpha)
-    return (alpha * y) @ X
+    X, alpha = _arrays(X, alpha)
+    return (alpha * _labels(y)) @ X
 
 
 def primal_objective(C: Any, w: Any, xi: Any) -> Any:
@@ -60,14 +60,19 @@ def lagrangian(X: Any, y: Any, C: Any, w: Any, b: Any, xi: Any, alpha: Any, r: A
 
 def gap_terms(X: Any, y: Any, C: Any, w: Any, b: Any, xi: Any, alpha: Any) -> GapTerms:
     """P − D, split so that it shows which KKT condition fails, and at which row."""
-    y, C, w, xi, alpha = _arrays(y, C, w, xi, alpha)
+    C, w, xi, alpha = _arrays(C, w, xi, alpha)
     miss = w - w_from_alpha(X, y, alpha)
     return GapTerms(
         stationarity=miss @ miss / 2,
         margin_slackness=alpha * (margins(X, y, w, b) - 1 + xi),
         bound_slackness=(C - alpha) * xi,
-        balance=-b * (alpha @ y),
+        balance=-b * (alpha @ _labels(y)),
     )
+
+
+def _labels(y: Any) -> Array:
+    y = np.asarray(y)  # problem.y is ±1.0, and one float factor would turn fractions into floats
+    return y.astype(int) if y.dtype.kind == "f" and np.isin(y, (-1, 1)).all() else y
 
 
 def _arrays(*values: Any) -> list[Array]:

@@ -97,6 +97,12 @@ class Problem(Shown):
             feature_names=None if names is None else tuple(map(str, names)),
             memo={},
         )
+        used = self.sample_weight[self.active]
+        if (
+            not self.is_hard
+            and not 1e-305 < self.C * float(used.min()) <= self.C * float(used.max()) < 1e305
+        ):
+            raise InputError("C times a sample_weight is outside float64's range. Rescale one.")
 
     @classmethod
     def from_lambda(cls, X: Any, y: Any, lam: Number, **options: Any) -> Problem:
@@ -323,7 +329,7 @@ def _weights(given: Any, y: Array, classes: tuple[Any, Any]) -> Rationals:
     for sign, label in zip((-1, 1), classes):
         if not weights.floats[y == sign].any():
             raise InputError(
-                f"Class {label!r} has no weight: sample_weight is zero on all its rows. "
+                f"The class {label!r} has no weight: sample_weight is zero on all its rows. "
                 "Give one of them a positive weight."
             )
     return weights
@@ -340,7 +346,16 @@ def _kernel(kernel: Any, points: Rationals) -> Kernel:
         limits.require(len(points), limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
     if isinstance(kernel, Precomputed):
         kernels.require_gram_matrix(points.floats)
-    return kernels.for_data(kernel, points)
+    kernel = kernels.for_data(kernel, points)
+    if isinstance(kernel, Polynomial):
+        with np.errstate(all="ignore"):
+            longest = points.floats[[(points.floats**2).sum(axis=1).argmax()]]
+            if not kernel(longest, longest) < 1e300:
+                raise InputError(
+                    "The polynomial kernel's values are past float64's range. Scale the features "
+                    "down, or lower gamma or the degree."
+                )
+    return kernel
 
 
 def describe_kernel(kernel: Kernel) -> str:

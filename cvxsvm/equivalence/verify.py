@@ -26,13 +26,12 @@ from cvxsvm.problem import Problem, require_problem
 from cvxsvm.proof.distance import Yardstick
 from cvxsvm.proof.optimum import Optimum
 from cvxsvm.proof.solver import SIDE_EFFORT, prove, solve
-from cvxsvm.rationals import positive_number, to_float
+from cvxsvm.rationals import EPS, positive_number, to_float
 from cvxsvm.solving.frames import Frame, frame_at, power_of_two, radius
 from cvxsvm.solving.numerical import Solution, attempt_in, attempts, builder, worth
 from cvxsvm.solving.settings import DEFAULT, EAGER_TO_STOP, solver_name
 
 LIMIT = "hard_margin_limit"
-TOO_NARROW = 1e8  # past this Σ α·R², rounding α to float64 moves margins by more than 1e-8
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class _Verification:
         solutions = {"hard_margin": runs["hard_margin"].solution} | solutions
         return Report(problem, optimum, (*checks, self.limit(widest, runs)), solutions)
 
-    def run(self, name: str, problem: Problem, proven: Yardstick) -> Run:
+    def run(self, name: str, problem: Problem, proven: Yardstick, once: bool = False) -> Run:
         """Try scalings until one agrees with the proof. Each is searched for a contradiction."""
         build, tolerances = builder(name, problem), statements(problem)
 
@@ -109,12 +108,12 @@ class _Verification:
             first = first or attempt.frame
             tried.append(Run(attempt.solution, residuals(attempt.solution, problem, proven), None))
             contradiction = contradiction or refutation.by_a_better_point(attempt, proven)
-            if contradiction or badness(tried[-1]) < 0.5:
+            if contradiction or once or badness(tried[-1]) < 0.5:
                 break
         best = min(tried, key=badness)
         if first and not contradiction and (badness(best) > 1 or first.origin.any()):
             contradiction = refutation.at_the_optimum(build, first, proven)
-        if first and not contradiction and badness(best) > 1:
+        if first and not contradiction and not once and badness(best) > 1:
             contradiction = refutation.inside_a_box(build, first, proven, self.solver or DEFAULT)
         return Run(
             best.solution, best.residuals, contradiction if proven.optimum.is_narrow else None
@@ -161,7 +160,9 @@ class _Verification:
         hard, proven = widest.problem, Yardstick(widest)
         soft = hard.replace(C=_past(widest), loss="hinge")
         problems = {"hard_margin": hard, "soft_margin": soft, "hinge": soft}
-        return {name: self.run(name, problem, proven) for name, problem in problems.items()}
+        # No scaling mends the rounding in a kernel's features, and each try is costly.
+        once = not hard.is_linear and not self.problem.is_hard and _too_narrow(widest)
+        return {name: self.run(name, problem, proven, once) for name, problem in problems.items()}
 
     def limit(self, widest: Optimum, runs: dict[str, Run]) -> Check:
         """Past the largest hard-margin α, slack is never worth its price."""
@@ -173,15 +174,10 @@ class _Verification:
         residual, C = max(own.values()), _past(widest)
         blamed = [k for k, v in own.items() if v > self.tol]
         status, note = _judge(not blamed and widest.is_narrow, {k: runs[k] for k in own}, blamed)
-        narrow = widest.alpha.sum() * radius(self.problem) ** 2 > TOO_NARROW
+        by_proof = not self.problem.is_hard and _too_narrow(widest) and widest.proof != "numerical"
         if status == INCONCLUSIVE and not widest.is_narrow:
             note = "The hard margin is so narrow that it was not enclosed with a reasonable effort."
-        elif (
-            status == INCONCLUSIVE
-            and narrow
-            and not self.problem.is_hard
-            and widest.proof != "numerical"
-        ):
+        elif status == INCONCLUSIVE and by_proof:
             # The hard margin is a side question here, and the proof can answer it without floats.
             soft = prove(widest.problem.replace(C=C), widest.alpha, SIDE_EFFORT)
             bounds = *soft.objective_bounds, *widest.objective_bounds
@@ -223,6 +219,16 @@ def _judge(holds: bool, runs: dict[str, Run], blamed: Iterable[str]) -> tuple[st
     return INCONCLUSIVE, " ".join(
         f"{s.solver} fell short on {s.name} (it said {s.status})." for s in short
     )
+
+
+def _too_narrow(widest: Optimum) -> bool:
+    """Whether rounding K to float64 can move the hard margin's objective by a relative 1e-9."""
+    reach = (
+        radius(widest.problem)
+        if widest.problem.is_linear
+        else np.abs(widest.problem.gram).max() ** 0.5
+    )
+    return bool(widest.alpha.sum() * reach * reach * EPS > 1e-9)
 
 
 def _past(widest: Optimum) -> Fraction:

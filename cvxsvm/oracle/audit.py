@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.diagnosis import Diagnosis, diagnose
 from cvxsvm.oracle.measure import Measurement
@@ -30,7 +32,8 @@ class Audit(Shown):
 
     @cached_property
     def _diagnosed(self) -> tuple[tuple[Diagnosis, ...], Problem | None]:
-        return ((), None) if self.ok else diagnose(self._found, self.tol)
+        with np.errstate(all="ignore"):  # a wrong answer can be of any size
+            return ((), None) if self.ok else diagnose(self._found, self.tol)
 
     @property
     def diagnoses(self) -> tuple[Diagnosis, ...]:

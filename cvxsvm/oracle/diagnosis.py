@@ -155,13 +155,12 @@ def _float32_kernel(found: Measurement) -> Diagnosis | None:
     if not 0 < len(support) * len(alpha) <= 2e9:
         return None
     c, true, rounded = (alpha * problem.y)[support], [], []
-    with np.errstate(all="ignore"):
-        for rows in np.array_split(np.arange(len(alpha)), 1 + len(support) * len(alpha) // 2**22):
-            X = problem.X
-            K = X[rows] @ X[support].T if problem.is_linear else problem.gram[np.ix_(rows, support)]
-            true.append(K @ c)
-            rounded.append(K.astype(np.float32) @ c)
-        before, after = (_kkt_residual(found, alpha, np.concatenate(g)) for g in (true, rounded))
+    X = problem.X
+    for rows in np.array_split(np.arange(len(X)), 1 + len(support) * len(X) // 2**22):
+        K = X[rows] @ X[support].T if problem.is_linear else problem.gram[np.ix_(rows, support)]
+        true.append(K @ c)
+        rounded.append(K.astype(np.float32) @ c)
+    before, after = (_kkt_residual(found, alpha, np.concatenate(g)) for g in (true, rounded))
     if not (after <= 0.01 and before > 10 * after + 1e-9):
         return None
     return Diagnosis(

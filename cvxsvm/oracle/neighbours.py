@@ -131,15 +131,17 @@ def _with_optimum(problem: Problem) -> Problem:
 def _fitted_C(found: Measurement, kind: Problem) -> Fraction | None:
     """The C at which `kind` could have this answer. The audit then decides whether it does."""
     active, s = kind.active, kind.sample_weight[kind.active]
-    margins = (kind.y * found.f)[active]
-    xi, alpha = np.maximum(0, 1 - margins), found.candidate.alpha_for(kind)
-    with np.errstate(all="ignore"):
-        if alpha is not None:  # α = 2C·s·ξ for the squared hinge; else the largest α is C·s
-            C = alpha.sum() / (2 * s @ xi) if kind.is_squared else (alpha[active] / s).max()
-        elif found.candidate.w is not None:
-            C = _C_for_length(found, kind)
+    alpha = found.candidate.alpha_for(kind)
+    try:
+        if alpha is not None and kind.is_squared:  # α = 2C·s·ξ
+            margins = kind.y * Measurement(_with_optimum(kind), found.candidate).f
+            C = alpha.sum() / (2 * s @ np.maximum(0, 1 - margins[active]))
+        elif alpha is not None:  # the largest α is C·s
+            C = (alpha[active] / s).max()
         else:
-            return None
+            C = math.nan if found.candidate.w is None else _C_for_length(found, kind)
+    except CvxsvmError:
+        return None
     return Fraction(f"{C:.6g}") if 1e-290 < C < 1e290 else None
 
 

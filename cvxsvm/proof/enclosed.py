@@ -14,60 +14,79 @@ from flint import ctx, fmpq
 
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.files import certificate
-from cvxsvm.kernels import RBF
+from cvxsvm.kernels import RBF, Precomputed
 from cvxsvm.kkt import Category
 from cvxsvm.problem import Problem
 from cvxsvm.proof.active_set import optimise
 from cvxsvm.proof.dual import DualPoint
 from cvxsvm.proof.enclosure import Enclosure
-from cvxsvm.proof.fast import FastLinearSpace
+from cvxsvm.proof.fast import FastLinearSpace, rbf_estimate
 from cvxsvm.proof.optimum import Optimum
 from cvxsvm.proof.rounded import OutOfEffort, RoundedDirection
 from cvxsvm.proof.spaces import KernelSpace
 from cvxsvm.rationals import Array, Rationals, frozen, to_float, to_floats, to_fraction
 
-PRECISIONS = (192, 384, 768)
+PRECISIONS = (152, 384, 768)
 SMALL = 300  # up to so many rows, an undecided category is worth a higher precision
 
 
 def enclose(problem: Problem, guess: Array, effort: float = math.inf) -> EnclosedOptimum:
-    """Finish from `guess`, at rising precision until the intervals are narrow."""
+    """Finish from `guess`. Under RBF, rows far beyond the margin are settled in floats."""
+    free = (guess > 0) & (guess < problem.upper)
+    if isinstance(problem.kernel, RBF) and len(guess) > SMALL and free.any():
+        y, g = problem.y, rbf_estimate(problem, guess)[0]
+        b = np.median((y - g)[free])
+        far = problem.active & (guess == 0) & (y * (g + b) > 1.02)
+        if {-1, 1} == set(y[problem.active & ~far]):
+            optimum = _enclose_on(problem, problem.active & ~far, guess, effort)
+            g, error = rbf_estimate(problem, optimum.alpha)
+            room = error + optimum.doubt + 1e-9 * (1 + abs(optimum.b))
+            if (y * (g + optimum.b) - 1 > room)[far].all():
+                return optimum
+    return _enclose_on(problem, problem.active, guess, effort)
+
+
+def _enclose_on(problem: Problem, used: Array, guess: Array, effort: float) -> EnclosedOptimum:
+    """Enclose the problem on the `used` rows, raising the precision until it is enough."""
     # Equal rows of one class would make the KKT equations singular, so they act as one.
-    m, leaders = len(guess), dict[tuple[int, float], int]()
-    keys = zip(problem.exact.points.first_equal.tolist(), problem.y.tolist())
-    leader = np.array([leaders.setdefault(key, i) for i, key in enumerate(keys)])
-    merged = problem
-    if len(leaders) < m:
-        weights = np.zeros(m, dtype=object)
-        np.add.at(weights, leader, problem.exact.weights.as_fractions())
-        merged = problem.replace(sample_weight=weights)
-        below = np.bincount(leader, guess < problem.upper, m) > 0
-        guess = np.where(below, np.bincount(leader, guess, m), merged.upper)
+    rows, groups = np.flatnonzero(used), dict[tuple[int, float], int]()
+    keys = zip(problem.exact.points.first_equal[rows].tolist(), problem.y[rows].tolist())
+    group = np.full(len(used), -1)
+    group[rows] = [groups.setdefault(key, len(groups)) for key in keys]
+    leaders = rows[np.unique(group[rows], return_index=True)[1]]
+    weights = np.zeros(len(groups), dtype=object)
+    np.add.at(weights, group[rows], problem.exact.weights[rows].as_fractions())
+    merged = problem.take(leaders).replace(sample_weight=weights)
+    below = np.bincount(group[rows], (guess < problem.upper)[rows]) > 0
+    guess = np.where(below, np.bincount(group[rows], guess[rows]), merged.upper)
 
     for bits in PRECISIONS:
         space = FastLinearSpace(merged) if problem.is_linear else KernelSpace(merged, bits)
         point = DualPoint(merged, space, guess)
-        direction = RoundedDirection(bits, 20 * m + 200, effort)
+        direction = RoundedDirection(bits, 20 * len(groups) + 200, effort)
         with contextlib.suppress(OutOfEffort):
             optimise(point, direction, slack=fmpq(1, 2 ** (bits * 5 // 8)))
         for i, alpha in list(point.free.items()):
             point.place(i, alpha)
         with ctx.workprec(bits + 64):
             found = Enclosure(point)
-        settled = Category.UNDECIDED not in found.categories or m > SMALL
+        settled = Category.UNDECIDED not in found.categories or len(groups) > SMALL
         guess, effort = point.rounded(), direction.effort
         if (found.is_narrow and settled) or effort < 0 or not np.isfinite(guess).all():
             break
-    return EnclosedOptimum(problem, found, leader)
+    return EnclosedOptimum(problem, found, group, leaders)
 
 
 class EnclosedOptimum(Optimum):
     proof = "enclosure"
 
-    def __init__(self, problem: Problem, found: Enclosure, leader: Array) -> None:
-        """`leader[i]` is the row that stood for row i and its duplicates."""
-        self.problem, self._found, self._leader = problem, found, leader
-        self.is_narrow = found.is_narrow
+    def __init__(self, problem: Problem, found: Enclosure, group: Array, leaders: Array) -> None:
+        """Row i is row `group[i]` of the problem that was enclosed, or −1 if it was left out.
+
+        That problem's rows are the rows `leaders` of ours.
+        """
+        self.problem, self._found, self._group, self._leaders = problem, found, group, leaders
+        self.is_narrow, self.doubt = found.is_narrow, found.doubt
         self.objective_bounds = lower, upper = found.lower, found.upper
         self.objective = to_float(lower if upper == math.inf else (lower + upper) / 2)
         self.w = to_floats(found.scores.w.entries()) if problem.is_linear else None
@@ -89,8 +108,8 @@ class EnclosedOptimum(Optimum):
         point, weights = self._found.point, self.problem.exact.sample_weight
         whole = point.problem.exact.sample_weight
         return [
-            to_fraction(point.alpha(i)) * s / whole[i] if s else s
-            for i, s in zip(self._leader.tolist(), weights)
+            to_fraction(point.alpha(i)) * s / whole[i] if i >= 0 else Fraction(0)
+            for i, s in zip(self._group.tolist(), weights)
         ]
 
     @cached_property
@@ -99,7 +118,9 @@ class EnclosedOptimum(Optimum):
 
     @cached_property
     def margins(self) -> Array:
-        f = self._found.scores.rounded(np.arange(len(self._leader)), self._found.b)
+        f = self._found.scores.rounded(np.arange(len(self._leaders)), self._found.b)[self._group]
+        if (left_out := self._group < 0).any():
+            f[left_out] = self._decide(self.problem.exact.points[left_out])
         return frozen(self.problem.y * f + 0.0)
 
     @cached_property
@@ -109,22 +130,24 @@ class EnclosedOptimum(Optimum):
 
     @cached_property
     def categories(self) -> tuple[Category, ...]:
+        known = (*self._found.categories, Category.OUTSIDE_MARGIN)  # the last is for group −1
         return tuple(
-            self._found.categories[i] if active else Category.IGNORED
-            for i, active in zip(self._leader, self.problem.active)
+            known[i] if s else Category.IGNORED for i, s in zip(self._group, self.problem.active)
         )
 
     @cached_property
     def alpha_unique(self) -> bool | None:
         if self.problem.is_squared:
             return True
-        copies = Counter(self._leader[self.problem.active].tolist())
+        copies = Counter(self._group[self._group >= 0].tolist())
         repeated = {self._found.categories[i] for i, n in copies.items() if n > 1}
         if Category.ON_MARGIN_FREE in repeated:
             return False
         return None if Category.UNDECIDED in repeated else self._found.unique
 
     def _decide(self, points: Rationals) -> Array:
+        if isinstance(self.problem.kernel, Precomputed):
+            points = points[:, self._leaders]
         return self._found.point.decision_values(points, self._found.scores, self._found.b)
 
     def certificate(self) -> dict[str, Any]:

@@ -46,6 +46,7 @@ class Enclosure:
 
         against_one, against_zero = np.full((2, len(problem.y)), np.nan)
         self.unique: bool | None = True if problem.is_squared else None
+        self.doubt = math.inf  # how far f can be from any optimal f
         if primal is not None:
             gap = (primal - dual).upper()
             # ½‖w − w*‖² ≤ gap, so no score is further than this from the optimum's.
@@ -58,6 +59,8 @@ class Enclosure:
                 b, self.b_interval = arb(self.b) + fuzz, (low, high)
             else:
                 b = self._all_optimal_b(gap)
+            if self.b_interval[0] == self.b_interval[1]:
+                self.doubt = 2 * float((abs(b - self.b) + reach).upper())
             for i, g in zip(self.rows, self.g):
                 margin = point.y(i) * (g + b)
                 against_one[i], against_zero[i] = _sign(margin - 1), _sign(margin)

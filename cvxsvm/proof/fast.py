@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from flint import fmpq, fmpq_mat
 
+from cvxsvm.kernels import RBF
 from cvxsvm.problem import Problem
 from cvxsvm.proof.spaces import LinearSpace
-from cvxsvm.rationals import EPS, Array, Rationals, column, to_floats
+from cvxsvm.rationals import EPS, Array, Rationals, column, to_float, to_floats
 
 CHUNK = 2**12  # a sum of 2^12 products of two 20-bit integers fits float64's 53 bits
 SLICE_BITS = 20
@@ -35,6 +36,26 @@ class FastLinearSpace(LinearSpace):
         if self.points.fractions is not None or self.problem.exact.weights.fractions is not None:
             return super().weighted_sum(rows)
         return exact_product(self.signed_weights(rows).floats, self.problem.X[rows])
+
+
+def rbf_estimate(problem: Problem, alpha: Array) -> tuple[Array, float]:
+    """Σ α_j y_j K(x_j, x_i) in floats for each row i, and a proven bound on the error."""
+    from scipy.spatial.distance import cdist
+
+    assert isinstance(problem.kernel, RBF)
+    X, gamma = problem.exact.points.minus(problem.X[0]), to_float(problem.kernel.gamma)
+    support, d = np.flatnonzero(alpha), X.shape[1]
+    # numpy promises nothing about its exp, so take (a Taylor sum at t/1024)^1024, good to 2e-12.
+    t = np.minimum(gamma * cdist(X, X[support], "sqeuclidean"), 64) / -1024
+    K = np.ones_like(t)
+    for k in range(10, 0, -1):
+        K = 1 + K * t / k
+    for _ in range(10):
+        K *= K
+    # A coordinate is off by at most 65·EPS·max|x|, and K changes by under √gamma per unit moved.
+    entry = 1e-11 + EPS * (200 * np.sqrt(gamma * d) * np.abs(X).max() + d + len(support) + 8)
+    safe = 1e-100 < gamma < 1e100 and np.abs(X).max() < 1e100  # nothing overflows or underflows
+    return K @ (alpha * problem.y)[support], entry * alpha.sum() if safe else np.inf
 
 
 def exact_sum(values: Rationals) -> fmpq:

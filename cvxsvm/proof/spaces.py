@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -63,15 +64,21 @@ class LinearSpace(Space):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
+        self._table = None
+        if problem.X.size <= 2_000:  # small enough to convert once and for all
+            N, D = self.points.integer_matrix()
+            self._table = N.tolist(), D
         # A step of the active-set method asks for the same few rows several times.
-        self._recent = lru_cache(maxsize=2)(lambda rows: self.points[list(rows)].integer_matrix())
-        self._table = self.points.integers() if problem.X.size <= 2_000 else None
+        self._recent = lru_cache(maxsize=4)(self._convert)
 
     def _integers(self, rows: Rows) -> tuple[fmpz_mat, int]:
+        return self._recent(tuple(rows.tolist() if isinstance(rows, np.ndarray) else rows))
+
+    def _convert(self, rows: tuple[int, ...]) -> tuple[fmpz_mat, int]:
         if self._table is None:
-            return self._recent(tuple(rows))
+            return self.points[list(rows)].integer_matrix()
         N, D = self._table
-        return fmpz_mat(len(rows), N.shape[1], N[rows].ravel().tolist()), D
+        return fmpz_mat([N[i] for i in rows]), D
 
     def combine(self, rows: Rows, c: Sequence[fmpq]) -> fmpq_mat:
         w = fmpq_mat(self.problem.X.shape[1], 1)
@@ -123,8 +130,9 @@ class KernelSpace(Space):
             return N.T.ravel().tolist(), D
         (A, a), (B, b) = self.points[rows].integers(), points.integers()
         if isinstance(kernel, RBF):
-            rate = to_fmpq(kernel.gamma) / (a * b) ** 2
-            return _exponentials(_distances(A * b, B * a), rate, self.bits), 2**self.bits
+            D = math.lcm(a, b)
+            distances = _distances(A * (D // a), B * (D // b))
+            return _exponentials(distances, to_fmpq(kernel.gamma) / D**2, self.bits), 2**self.bits
         scale, shift = to_fmpq(kernel.gamma) / (a * b), to_fmpq(kernel.coef0)
         products = fmpz_mat(A.tolist()) * fmpz_mat(B.T.tolist()) * (scale.p * shift.q)
         offset, p = shift.p * scale.q, kernel.degree
@@ -208,7 +216,7 @@ def _distances(A: Array, B: Array) -> fmpz_mat:
     return fmpz_mat(left) * fmpz_mat(right).transpose()
 
 
-def _exponentials(distances: fmpz_mat, rate: fmpq, bits: int, guard: int = 56) -> list[fmpz]:
+def _exponentials(distances: fmpz_mat, rate: fmpq, bits: int, guard: int = 38) -> list[fmpz]:
     """The integer nearest to 2^bits · exp(−rate · distance), for each entry."""
     with ctx.workprec(bits + guard):
         scale, half = arb(2**bits), arb(0.5)

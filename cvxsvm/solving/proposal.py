@@ -43,9 +43,13 @@ def _guess(problem: Problem) -> Array:
             v = newton(unbounded, 2 * whole.upper * softening, v)
         return smoothed_alpha(Z @ v, 2 * whole.upper, unbounded.upper) / radius**2
 
+    may_overlap = problem.is_hard and not isinstance(problem.kernel, RBF)
+    # Where the classes overlap plainly, a small sample shows it.
+    if may_overlap and len(Z) > 2 * Z.shape[1] and (witness := _witness(Z, _sample(Z))) is not None:
+        return witness
     estimate, near = screen(whole)
     if problem.is_hard and (estimate >= whole.upper).any():
-        witness = None if isinstance(problem.kernel, RBF) else _witness(Z, estimate > 0)
+        witness = _witness(Z, np.flatnonzero(estimate)) if may_overlap else None
         return np.zeros(len(Z)) if witness is None else witness
     alpha = _to_vertex(whole, _solve_near(whole, estimate, near))
     at_bound = alpha >= whole.upper
@@ -135,16 +139,15 @@ def _to_vertex(whole: Part, alpha: Array) -> Array:
     return alpha
 
 
-def _witness(Z: Array, suspects: Array) -> Array | None:
-    """Weights u ≥ 0 with Σ u_i = 1 and Σ u_i Z_i = 0, from a sample if that is enough."""
-    rows = np.flatnonzero(suspects)
-    for step in dict.fromkeys((1 + len(rows) // (50 * Z.shape[1]), 1)):
-        some = rows[::step]
-        A = np.vstack([Z[some].T, np.ones(len(some))])
-        found = _linear_program(A, np.eye(1, len(A), len(A) - 1)[0], np.ones(len(some)))
-        if found is not None:
-            return np.bincount(some, found, minlength=len(Z))
-    return None
+def _sample(Z: Array) -> Array:
+    return np.arange(0, len(Z), 1 + len(Z) // (20 * Z.shape[1]))
+
+
+def _witness(Z: Array, rows: Array) -> Array | None:
+    """Weights u ≥ 0 on `rows`, with Σ u_i = 1 and Σ u_i Z_i = 0."""
+    A = np.vstack([Z[rows].T, np.ones(len(rows))])
+    found = _linear_program(A, np.eye(1, len(A), len(A) - 1)[0], np.ones(len(rows)))
+    return None if found is None else np.bincount(rows, found, minlength=len(Z))
 
 
 def _linear_program(A: Array, right: Array, upper: Array) -> Array | None:

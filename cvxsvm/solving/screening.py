@@ -63,8 +63,9 @@ def _solve(A: Array, gradient: Array) -> Array:
     )
     if len(A) >= len(D):
         return np.linalg.solve(np.diag(D) + A.T @ A, gradient)
-    B = A / D
-    return gradient / D - np.linalg.solve(np.eye(len(A)) + B @ A.T, B @ gradient) @ B
+    root = np.sqrt(D)
+    B, g = A / root, gradient / root
+    return (g - np.linalg.solve(np.eye(len(B)) + B @ B.T, B @ g) @ B) / root
 
 
 def _line_search(

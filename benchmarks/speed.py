@@ -1,0 +1,167 @@
+"""Time cvxsvm beside its peers:  python benchmarks/speed.py [word ...]
+
+Prints the tables of docs/performance.md. Words choose rows by name. Each ratio comes from one
+run, in which the two sides take turns; a time is the least of several. cvxsvm's time includes
+making the Problem. A peer's error is its audit against the proven optimum.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC, LinearSVC
+
+import cvxsvm
+from cvxsvm import Candidate, Problem, checker
+
+
+def gaussian(m, d, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.choice([-1.0, 1.0], m)
+    X = rng.standard_normal((m, d))
+    X += y[:, None] / np.sqrt(d)
+    return X, y
+
+
+def binary(m, d):
+    X, y = gaussian(m, d)
+    return (X > 0).astype(float), y
+
+
+def rare(m, d):
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(m) < 0.01, 1.0, -1.0)
+    return rng.standard_normal((m, d)) + y[:, None] / np.sqrt(d), y
+
+
+def plain_primal(X, y):
+    w, b, xi = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(y))
+    constraints = [(y[:, None] * X) @ w + y * b >= 1 - xi, xi >= 0]
+    cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(xi)), constraints).solve(
+        solver="CLARABEL"
+    )
+    return Candidate(w=w.value, b=b.value)
+
+
+def plain_rbf_dual(X, y):
+    alpha, Q = cp.Variable(len(y)), cp.psd_wrap(np.outer(y, y) * rbf_kernel(X, gamma=1 / 20))
+    balance = y @ alpha == 0
+    objective = cp.Maximize(cp.sum(alpha) - cp.quad_form(alpha, Q) / 2)
+    cp.Problem(objective, [alpha >= 0, alpha <= 1, balance]).solve(solver="CLARABEL")
+    return Candidate(alpha=alpha.value, b=balance.dual_value)
+
+
+def solve(X, y, **options):
+    return cvxsvm.solve(Problem(X, y, **options))
+
+
+def verify(X, y):
+    report = cvxsvm.verify(Problem(X, y))
+    assert report, report
+    return report.optimum
+
+
+CLARABEL = "cvxpy, Clarabel", plain_primal
+LIBSVM = "SVC", lambda X, y: SVC(kernel="linear").fit(X, y)
+LIBLINEAR = "LinearSVC", lambda X, y: LinearSVC(loss="hinge", random_state=0).fit(X, y)
+RBF = partial(solve, kernel=cvxsvm.RBF("1/20"))
+
+# name, data sets, our side, the peer, the greatest ratio of times allowed, repeats
+ROWS = [
+    ("20 × 2", lambda: [gaussian(20, 2, seed) for seed in range(20)], solve, CLARABEL, 1, 10),
+    ("2,000 × 20", lambda: [gaussian(2_000, 20)], solve, LIBSVM, 1, 10),
+    ("20,000 × 20", lambda: [gaussian(20_000, 20)], solve, LIBSVM, 1 / 20, 2),
+    ("1,000,000 × 20", lambda: [gaussian(10**6, 20)], solve, LIBLINEAR, 1 / 5, 2),
+    ("2,000 × 100", lambda: [gaussian(2_000, 100)], solve, CLARABEL, 1, 5),
+    (
+        "RBF, 2,000 × 20",
+        lambda: [gaussian(2_000, 20)],
+        RBF,
+        ("cvxpy dual, Clarabel", plain_rbf_dual),
+        2,
+        3,
+    ),
+    ("0/1 features, 100,000 × 20", lambda: [binary(10**5, 20)], solve, CLARABEL, 3, 1),
+    ("1% positives, 100,000 × 20", lambda: [rare(10**5, 20)], solve, CLARABEL, 3, 1),
+    ("`verify`, 20,000 × 20", lambda: [gaussian(20_000, 20)], verify, CLARABEL, 6, 3),
+]
+
+
+def timed(work, *arguments):
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def compare(name, make, ours, peer, target, repeats):
+    times, errors = [], []
+    for X, y in make():
+        turns = [(timed(ours, X, y), timed(peer[1], X, y)) for _ in range(repeats)]
+        times.append([min(turn[side][0] for turn in turns) for side in (0, 1)])
+        (_, optimum), (_, answer) = turns[-1]
+        if not isinstance(answer, Candidate):
+            answer = Candidate.from_sklearn(optimum.problem, answer)
+        errors.append(cvxsvm.audit(optimum.problem, answer).error)
+    mine, theirs = np.mean(times, axis=0)
+    met = "met" if mine <= target * theirs else "**missed**"
+    cells = name, optimum.proof, f"{mine:.3g} s", peer[0], f"{theirs:.3g} s", f"{max(errors):.0e}"
+    print("|", " | ".join([*cells, f"{mine / theirs:.2g}", f"{target:g}, {met}"]), "|", flush=True)
+
+
+def measure_alone(m):
+    """In a process of its own, so that the peak memory is this solve's."""
+    solve(*gaussian(200, 20))  # loads cvxpy
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    X, y = gaussian(m, 20)
+    seconds = min(timed(solve, X, y)[0] for _ in range(3))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(json.dumps([seconds, peak / 1024, (peak - before) / 1024]))  # Linux counts in KiB
+
+
+def growth():
+    command = [sys.executable, __file__, "--alone"]
+    small, large = (
+        np.array(json.loads(subprocess.check_output([*command, m]))) for m in ("100000", "1000000")
+    )
+    print("| rows × 20 | time | peak memory | of which data and solve |\n|---|---|---|---|")
+    for name, (seconds, peak, used) in [("100,000", small), ("1,000,000", large)]:
+        print(f"| {name} | {seconds:.2g} s | {peak:.0f} MB | {used:.0f} MB |")
+    print("| growth |", " | ".join(f"{v:.1f}×" for v in large / small), "|\n", flush=True)
+
+
+def certificate():
+    from sklearn.datasets import load_breast_cancer
+
+    X, y = load_breast_cancer(return_X_y=True)
+    seconds, optimum = timed(verify, X, y)
+    checking = timed(checker.check, optimum.certificate())[0]
+    print(
+        f"\nBreast cancer, 569 × 30: the checker takes {checking:.2g} s, `verify` {seconds:.2g} s."
+    )
+
+
+def main(words):
+    def chosen(name):
+        return not words or any(word in name for word in words)
+
+    if chosen("growth"):  # first: a child process inherits its parent's record of peak memory
+        growth()
+    print("| work | proof | cvxsvm | peer | peer's time | peer's error | ratio | target |")
+    print("|---" * 8 + "|")
+    for row in ROWS:
+        if chosen(row[0]):
+            compare(*row)
+    if chosen("checker"):
+        certificate()
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # LinearSVC does not converge; its error column shows that
+    measure_alone(int(sys.argv[2])) if sys.argv[1:2] == ["--alone"] else main(sys.argv[1:])
