@@ -35,7 +35,7 @@ svc = partial(fitted, lambda p: SVC(kernel="linear", C=p.C))
 linear_svc = partial(fitted, lambda p: LinearSVC(C=p.C, random_state=0))
 sgd = partial(fitted, lambda p: SGDClassifier(alpha=p.lam, random_state=0))
 libsvm = partial(saved, svmutil.svm_train, svmutil.svm_save_model, "-t 0")
-liblinear = partial(saved, liblinearutil.train, liblinearutil.save_model, "")
+liblinear = partial(saved, liblinearutil.train, liblinearutil.save_model)
 
 STANDARD = "standard", cases()
 ILL_SCALED = "ill-scaled only", [case for case in cases(ill_scaled=True) if case not in cases()]
@@ -45,7 +45,8 @@ ROWS = [
     ('`SVC(kernel="linear")`', svc, [STANDARD, ILL_SCALED]),
     ("LIBSVM `-t 0`", libsvm, [STANDARD, ILL_SCALED]),
     ("`LinearSVC()`", linear_svc, [STANDARD, PENALIZED]),
-    ("LIBLINEAR", liblinear, [STANDARD, NO_B]),
+    ("LIBLINEAR", partial(liblinear, ""), [STANDARD, NO_B]),
+    ("LIBLINEAR `-e 0.0001`", partial(liblinear, "-e 0.0001"), [NO_B]),
     ("`SGDClassifier(alpha=λ)`", sgd, [STANDARD]),
 ]
 

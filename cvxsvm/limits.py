@@ -5,11 +5,12 @@ from cvxsvm.errors import InputError
 ROWS = 2_000_000
 COLUMNS = 100_000
 CELLS = 40_000_000  # rows × columns; sparse input is made dense
+WIDE_CELLS = 5_000_000  # min(rows, columns) × columns: that many rows can be free at once
 KERNEL_ROWS = 5_000  # a kernel needs the whole m × m matrix
 DEGREE = 20
 VERIFY_ROWS = 200_000
-VERIFY_CELLS = 4_000_000
-VERIFY_KERNEL_ROWS = 2_000
+VERIFY_CELLS = 2_000_000
+VERIFY_KERNEL_ROWS = 1_000
 CERTIFICATE_CELLS = 2_500_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000

@@ -341,9 +341,13 @@ def _kernel(kernel: Any, points: Rationals) -> Kernel:
             "kernel must be cvxsvm.Linear(), Polynomial(...), RBF(...) or Precomputed(), "
             f"not {kernel!r}."
         )
+    m, d = points.floats.shape
+    if not isinstance(kernel, Precomputed):
+        what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
+        limits.require(min(m, d) * d, limits.WIDE_CELLS, what, "Use fewer features.")
     if not isinstance(kernel, Linear):
         fix = "Use a sample of the rows, or the linear kernel."
-        limits.require(len(points), limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
+        limits.require(m, limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
     if isinstance(kernel, Precomputed):
         kernels.require_gram_matrix(points.floats)
     kernel = kernels.for_data(kernel, points)

@@ -203,5 +203,5 @@ def test_reference_svc_passes_scikit_learns_own_checks():
     known = {
         "check_non_transformer_estimators_n_iter": "max_iter is ignored, so there is no n_iter_"
     }
-    results = check_estimator(ReferenceSVC(), on_fail=None, expected_failed_checks=known)
+    results = check_estimator(ReferenceSVC(gamma=0.5), on_fail=None, expected_failed_checks=known)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

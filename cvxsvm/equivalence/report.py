@@ -93,6 +93,6 @@ class Report(Shown):
             else:
                 norm = float(s.w @ s.w) ** 0.5
                 rows.append(
-                    [label, show(s.objective * worth(name, soft)), show(norm, 7), show(s.b, 7)]
+                    [label, show(s.objective * worth(name, soft)), show(norm, 5), show(s.b, 5)]
                 )
         return Table(rows, ("solved by cvxpy", "objective", "‖w‖", "b"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -49,12 +49,16 @@ def cases(
     ]
 
 
-@cache  # so that each problem is solved once, however many solvers are tested
 def _all(ill_scaled: bool, loss: str, intercept: str) -> list[Case]:
     groups = [catalogue.standard, catalogue.weighted, catalogue.hard, catalogue.kernelised]
+    groups += [catalogue.ill_scaled] * ill_scaled
+    return [case for group in groups for case in _built(group, loss, intercept)]
+
+
+@cache  # so that each problem is solved once, however many solvers are tested
+def _built(group: Callable[[], Iterable[catalogue.Entry]], loss: str, intercept: str) -> list[Case]:
     return [
         Case(name, exposes, Problem(X, y, loss=loss, intercept=intercept, **options))
-        for group in groups + [catalogue.ill_scaled] * ill_scaled
         for name, exposes, X, y, options in group()
     ]
 

@@ -69,10 +69,15 @@ class LinearSpace(Space):
             N, D = self.points.integer_matrix()
             self._table = N.tolist(), D
         # A step of the active-set method asks for the same few rows several times.
-        self._recent = lru_cache(maxsize=4)(self._convert)
+        self._recent = lru_cache(maxsize=4 if self._table else 2)(self._convert)
 
     def _integers(self, rows: Rows) -> tuple[fmpz_mat, int]:
         return self._recent(tuple(rows.tolist() if isinstance(rows, np.ndarray) else rows))
+
+    def _blocks(self, rows: Rows) -> Iterator[slice]:
+        """Each block costs d long fractions, so as many rows as can be free stay together."""
+        d = self.problem.X.shape[1]
+        return blocks(len(rows), d, least=d + 2)
 
     def _convert(self, rows: tuple[int, ...]) -> tuple[fmpz_mat, int]:
         if self._table is None:
@@ -82,14 +87,14 @@ class LinearSpace(Space):
 
     def combine(self, rows: Rows, c: Sequence[fmpq]) -> fmpq_mat:
         w = fmpq_mat(self.problem.X.shape[1], 1)
-        for part in blocks(len(rows), w.nrows()):
+        for part in self._blocks(rows):
             N, D = self._integers(rows[part])
-            w += N.transpose() * column(c[part]) / D
+            w += ((column(c[part]) / D).transpose() * N).transpose()
         return w
 
     def inner(self, rows: Rows, w: fmpq_mat) -> list[fmpq]:
         values = []
-        for part in blocks(len(rows), w.nrows()):
+        for part in self._blocks(rows):
             N, D = self._integers(rows[part])
             values += (N * w / D).entries()
         return values
@@ -204,8 +209,8 @@ def rounded_affine(points: Rationals, w: fmpq_mat, b: fmpq) -> Array:
     return values
 
 
-def blocks(n: int, width: int) -> Iterator[slice]:
-    step = max(1, BLOCK // max(width, 1))
+def blocks(n: int, width: int, least: int = 1) -> Iterator[slice]:
+    step = max(least, BLOCK // max(width, 1))
     return (slice(start, start + step) for start in range(0, n, step))
 
 
