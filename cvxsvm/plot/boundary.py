@@ -36,12 +36,14 @@ def in_the_plane(ax: Axes, optimum: Optimum, equal: bool) -> None:
     centre, steps = X.min(axis=0) + np.ptp(X, axis=0) / 2, _steps(problem.is_linear)
     across, up = np.meshgrid(*(centre + np.outer(steps, radii)).T)
     f = _sketch(optimum, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
-    ax.update_datalim([centre - radii / 4, centre + radii / 4])  # points in a row need some room
+    half = np.maximum(np.ptp(X, axis=0) / 2, radii / 4) + radii / 12  # room for the outlines
+    ax.update_datalim([centre - half, centre + half])
     view = ax.dataLim.frozen()
     entries += _contours(ax, across, up, f, on_top=len(rows) > CROWD)
     ax.dataLim.set(view)  # the view follows the points, not the far larger grid
 
     points.label_axes(ax, problem)
+    ax.margins(0.04)
     if equal:
         style.equal_axes(ax)
     distorted = "" if equal else "unequal axes: widths and angles are distorted"

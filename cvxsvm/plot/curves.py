@@ -45,6 +45,7 @@ def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     if max(-low, high) > FAR:
         ax.set_xscale("symlog", linthresh=1, linscale=max(1, np.log10(max(-low, high)) / 3))
+        ax.xaxis.set_major_formatter(lambda margin, _: f"{margin:g}".replace("-", "−"))
     ax.margins(0.03, 0.08)
     ax.set(xlabel="margin y·f(x)", ylabel="α / s, where s is the weight" if weighted else "α")
     style.title(ax, heading(optimum))
@@ -63,7 +64,7 @@ def sweep(result: Result, Cs: Iterable[Number] | None = None, *, ax: Axes | None
     C, power = [each.C for each in problems], 2 if problem.loss == "squared_hinge" else 1
     total = "Σ " + "s·" * bool((problem.sample_weight != 1).any()) + "ξ" + "²" * (power == 2)
     slack = [problem.sample_weight @ optimum.xi**power for optimum in optima]
-    norm = "‖(w, b)‖" if problem.intercept == "penalized" else "‖w‖"
+    norm = "norm ‖(w, b)‖" if problem.intercept == "penalized" else "norm ‖w‖"
 
     entries = []
     for side, values, words, colour, shape in (

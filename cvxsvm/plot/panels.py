@@ -38,7 +38,7 @@ def side_by_side(results: Iterable[Result] | Mapping[str, Result], *, ax: Any = 
     if len(panels := np.ravel(ax)) != len(outcomes):
         raise InputError(f"ax must hold one Axes for each result: {len(outcomes)} in all.")
 
-    entries = {}
+    entries: dict[str, Any] = {}
     titles = list(results) if isinstance(results, Mapping) else [None] * len(outcomes)
     for panel, outcome, title in zip(panels, outcomes, titles):
         entries |= _take_legend(overview(outcome, ax=panel))

@@ -73,21 +73,23 @@ def sample(places: Array, *kinds: Array) -> Array:
     return np.unique(np.concatenate([order[:SAMPLE], places.argmin(0), places.argmax(0), *rare]))
 
 
-def mark_scale(rows: Array) -> float:
-    """Marks shrink as they get more numerous."""
-    return float(np.clip((30 / len(rows)) ** 0.25, 0.35, 1))
+def mark_scale(ax: Axes, rows: Array) -> float:
+    """Marks shrink as they get more crowded."""
+    area = ax.bbox.width * ax.bbox.height / ax.figure.dpi**2
+    return float(np.clip((1.5 * area / len(rows)) ** 0.25, 0.35, 1))
 
 
 def class_name(problem: Problem, sign: int) -> str:
-    label, meaning = str(problem.classes[sign > 0]), "y = +1" if sign > 0 else "y = −1"
-    return meaning if label in (f"{sign}", f"{sign:.1f}") else f"{style.name(label)} ({meaning})"
+    label, meaning = style.name(problem.classes[sign > 0]), "y = +1" if sign > 0 else "y = −1"
+    return meaning if problem.classes == (-1, 1) else f"{label} ({meaning})"
 
 
 def draw_classes(ax: Axes, problem: Problem, places: Array, rows: Array) -> list[Entry]:
     entries = []
     for sign, gid in ((1, "positive"), (-1, "negative")):
         mark, chosen = CLASSES[sign], rows[problem.y[rows] == sign]
-        ax.plot(*places[chosen].T, gid=gid, zorder=4, **mark.style(mark_scale(rows)))
+        layer = 4 + sign / 10  # a cross on a disc leaves both visible
+        ax.plot(*places[chosen].T, gid=gid, zorder=layer, **mark.style(mark_scale(ax, rows)))
         entries.append(style.key(class_name(problem, sign), **mark.style()))
     if len(rows) < len(places):
         note = f"a sample is drawn:\n{len(rows):,} of {len(places):,} points"
@@ -109,7 +111,7 @@ def draw_categories(ax: Axes, optimum: Optimum, places: Array) -> tuple[Array, l
             # The few points on the margin fix the classifier, so they stay large in a crowd.
             chosen = rows[members[rows]]
             few = category.startswith("on_") and len(chosen) <= RARE
-            look = mark.style(max(mark_scale(rows), 0.7 * few), hollow=True)
+            look = mark.style(max(mark_scale(ax, rows), 0.7 * few), hollow=True)
             ax.plot(*places[chosen].T, gid=category.value, zorder=5 if few else 3, **look)
             entries.append(style.key(words, **mark.style(0.85, hollow=True)))
         else:
@@ -119,9 +121,7 @@ def draw_categories(ax: Axes, optimum: Optimum, places: Array) -> tuple[Array, l
 
 def _meaning(optimum: Optimum, category: Category) -> str:
     alpha, margin = MEANING[category]
-    if optimum.problem.is_hard:
-        alpha = alpha.replace("0 < α < C", "α > 0")
-    elif (optimum.problem.sample_weight != 1).any():
+    if (optimum.problem.sample_weight != 1).any():
         alpha = alpha.replace("C", "Cs")
     if optimum.problem.is_squared and "C" in alpha:
         alpha = alpha.replace("C", "2C") + "ξ"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
@@ -65,7 +65,7 @@ def axes(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=(8, 4.4), layout="constrained").subplots()
+        ax = pyplot.figure(figsize=(8, 4.7), layout="constrained").subplots()
     if not isinstance(ax, Axes):
         raise InputError(
             f"ax must be one matplotlib Axes, not {type(ax).__name__}. Pass ax=figure.subplots(), "
@@ -96,13 +96,13 @@ def legend(ax: Axes, entries: Sequence[Entry], gap: float = 0.1) -> None:
     _legend(ax, entries, loc="center left", bbox_to_anchor=(1, 0.5), bbox_transform=beside)
 
 
-def legend_below(figure: FigureBase, entries: Sequence[Entry]) -> None:
+def legend_below(figure: Figure | SubFigure, entries: Sequence[Entry]) -> None:
     """A legend under all the axes of a figure that has the constrained layout."""
     inches = figure.bbox.width / figure.dpi
     _legend(figure, entries, loc="outside lower center", ncols=max(1, int(inches / 2.1)))
 
 
-def _legend(owner: Axes | FigureBase, entries: Sequence[Entry], **place: Any) -> None:
+def _legend(owner: Axes | Figure | SubFigure, entries: Sequence[Entry], **place: Any) -> None:
     handles = [handle for handle, _ in entries]
     blanks = [""] * len(entries)  # filled in below: matplotlib may drop a label that starts with _
     box = owner.legend(handles, blanks, frameon=False, fontsize="small", labelspacing=0.9, **place)
