@@ -364,7 +364,10 @@ def _kernel(kernel: Any, points: Rationals) -> Kernel:
 
 def describe_kernel(kernel: Kernel) -> str:
     if isinstance(kernel, Polynomial):
-        return f"kernel ({show(kernel.gamma, 6)}·⟨x, z⟩ + {show(kernel.coef0, 6)})^{kernel.degree}"
+        inner = f"{show(kernel.gamma, 6)}·" * (kernel.gamma != 1) + "⟨x, z⟩"
+        if kernel.coef0:
+            inner += f" + {show(kernel.coef0, 6)}"
+        return f"kernel {inner if inner == '⟨x, z⟩' else f'({inner})'}^{kernel.degree}"
     if isinstance(kernel, RBF):
         return f"RBF kernel, gamma = {show(kernel.gamma, 6)}"
     return f"{kernel.name} kernel"

@@ -95,7 +95,7 @@ def _html(block: Block) -> str:
     if isinstance(block, str):
         return f'<p style="white-space: pre-wrap">{_escape(block)}</p>'
     if isinstance(block, Code):
-        return f"<pre>{_escape(block.text)}</pre>"
+        return f'<pre style="font-family: monospace">{_escape(block.text)}</pre>'
     rows = []
     for k, row in enumerate(block.cells()):
         tag = "th" if block.header and k == 0 else "td"

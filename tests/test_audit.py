@@ -190,3 +190,20 @@ def test_repeated_support_rows():
 def test_bad_candidates(make, cause):
     with pytest.raises(InputError, match=cause):
         audit(PROBLEM, make())
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_the_dual_objective_is_judged_by_its_formula(variant):
+    problem, alpha = PROBLEM.replace(**variant), np.linspace(0, 0.5, 30)
+    points = problem.X - problem.X.mean(axis=0) * (problem.intercept == "free")
+    K = points @ points.T + (problem.intercept == "penalized") + np.eye(30) * problem.is_squared
+    value = alpha.sum() - (alpha * Y) @ K @ (alpha * Y) / 2
+    found = audit(problem, Candidate(alpha=alpha)).to_dict()["errors"]["dual objective"]
+    assert found == pytest.approx(abs(value / solve(problem).objective - 1))
+
+
+def test_the_rounded_optimum_passes_where_its_terms_cancel():
+    for problem in (Problem(X * 1e9, Y), Problem(X + 1e4, Y, kernel=cvxsvm.Polynomial(3, 1))):
+        best = solve(problem)
+        assert audit(problem, Candidate(alpha=best.alpha, b=best.b), tol=1e-6)
+        assert not audit(problem, Candidate(alpha=best.alpha * 1.1))

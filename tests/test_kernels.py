@@ -224,3 +224,9 @@ def test_semidefiniteness_is_decided_at_the_last_unit(rank, nudge):
 def test_bad_kernels(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+def test_the_norm_and_a_b_of_zero():
+    optimum = solve(Problem(*xor(), 10, kernel=RBF(1)))
+    assert (optimum.b, optimum.norm) == (0, pytest.approx(2 / (1 - math.exp(-4))))
+    assert solve(Problem([[0], [1e-200]], [0, 1], math.inf)).norm == pytest.approx(2e200)

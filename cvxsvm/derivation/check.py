@@ -43,7 +43,16 @@ class DerivationResult(Survey):
         summary = (
             f"Your program does not give the SVM's answer on {len(self.failed)} of {total} cases."
         )
-        return [summary, *map(str, self.slips), *self.review()]
+        # Once the slip is named, the audit's account of its effects would only distract.
+        effects = {
+            str(diagnosis)
+            for diagnosis in super().diagnoses
+            if self.slips and diagnosis.code not in NO_ANSWER
+        }
+        review = [
+            block for block in self.review() if not isinstance(block, str) or block not in effects
+        ]
+        return [summary, *map(str, self.slips), *review]
 
 
 def check_derivation(

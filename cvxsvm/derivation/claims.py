@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.oracle.cases import cases
-from cvxsvm.oracle.shrink import shrink
+from cvxsvm.oracle.shrink import is_flat, shrink
 from cvxsvm.problem import Problem
 from cvxsvm.proof.optimum import Optimum
 from cvxsvm.proof.solver import solved
@@ -41,8 +41,12 @@ def find_counterexample(
             )
         return not np.all(holds)
 
-    found = next(filter(is_false, islice(_problems(hard_margin), tries)), None)
-    return found and shrink(found, is_false)
+    flat = None
+    for problem in filter(is_false, islice(_problems(hard_margin), tries)):
+        if not is_flat(problem):
+            return shrink(problem, is_false)
+        flat = flat or problem
+    return flat and shrink(flat, is_false)
 
 
 def _problems(hard_margin: bool) -> Iterator[Problem]:

@@ -24,7 +24,7 @@ def _primal(X: Any, y: Any, C: float, slip: str) -> cp.Problem:
 def _dual(X: Any, y: Any, C: float, slip: str) -> cp.Problem:
     alpha = cp.Variable(len(y), name="alpha")
     square = cp.sum_squares((X if slip == "y_i y_j" else y[:, None] * X).T @ alpha)
-    if slip == "j":
+    if slip == "its second index":
         square = (X**2).sum(axis=1) @ alpha**2
     constraints = {"α ≥ 0": alpha >= 0, "α ≤ C": alpha <= C, "Σ α·y = 0": y @ alpha == 0}
     objective = cp.Maximize(cp.sum(alpha) - (1 if slip == "½" else 0.5) * square)
@@ -65,7 +65,7 @@ SLIPS = (
     ),
     Slip("lost_half", True, "½", "½‖w‖² − ‖w‖² leaves −½ before the double sum."),
     Slip("missing_labels", True, "y_i y_j", "They come from w = Σ α·y·x, taken twice."),
-    Slip("repeated_index", True, "j", "The double sum runs over i and a second index j."),
+    Slip("repeated_index", True, "its second index", "The double sum runs over i and an index j."),
     Slip(
         "dropped_slack_sign",
         False,

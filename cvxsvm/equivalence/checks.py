@@ -83,7 +83,7 @@ def residuals(solution: Solution, problem: Problem, proven: Yardstick) -> dict[s
     f = problem.y * solution.margins
     found = {
         "equal_objectives": abs(solution.objective * worth(solution.name, problem) - value) / value,
-        "same_classifier": max(proven.w_error(solution.w), proven.f_error(f)),
+        "same_classifier": max(proven.relative(solution.w - proven.w), proven.f_error(f)),
     }
     if solution.name == "dual":
         found["kkt_categories"] = _alpha_misfit(solution, problem, proven)
@@ -113,7 +113,7 @@ def between(
     """What is measured between the primal and the dual, which were solved apart."""
     if primal.b is None or dual.b is None:
         return {}
-    found = {"w_from_alpha": float(np.linalg.norm((primal.w - dual.w) / proven.w_unit))}
+    found = {"w_from_alpha": proven.relative(primal.w - dual.w)}
     if problem.intercept == "penalized":
         found["alpha_balance"] = abs(primal.b - dual.alpha @ problem.y) / max(
             1, abs(proven.optimum.b)

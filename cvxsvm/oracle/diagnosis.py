@@ -41,7 +41,7 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
         return (rounded,), None
 
     diagnoses = []
-    if failed == {"f(x)"} and _right_but_for_b(found, tol):
+    if failed == {"b, by f(x)"} and _right_but_for_b(found, tol):
         diagnoses.append(_wrong_intercept(found))
     # A flipped b with w = 0, or b = 0, can be another problem's answer as well as a recipe's.
     explanation = explain(found, tol, vary_C=not diagnoses)

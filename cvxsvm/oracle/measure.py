@@ -48,51 +48,57 @@ class Measurement:
         self.w = proven.w
         self.g = problem.y * optimum.margins - optimum.b
         if self.alpha is not None:
-            c = self.alpha * problem.y
+            # Working from α − α* keeps the digits that Σ α·y·x would lose where its terms cancel.
             # Measured from the mean, w does not change when the data is shifted.
-            self.w = c @ centred_features(problem)
-            self._add_w("w = Σ α·y·x")
-            self._add_alpha(self.alpha)
-            self.g = problem.X @ self.w if problem.is_linear else problem.gram @ c
+            change = (self.alpha - optimum.alpha) * problem.y
+            moved = change @ centred_features(problem)
+            self.w = proven.w + moved
+            self._add_w("w = Σ α·y·x", moved)
+            self._add_alpha(self.alpha, moved)
+            self.g = self.g + (problem.X @ moved if problem.is_linear else problem.gram @ change)
             if b is None and problem.intercept == "penalized":
-                b = c.sum()
+                b = optimum.b + change.sum()
         if candidate.w is not None:
             self.w, self.g = candidate.w, problem.X @ candidate.w
-            self._add_w("w")
+            self._add_w("w", candidate.w - proven.w)
         if b is None and problem.intercept == "none":
             b = 0.0
         self.f = self.g + (np.median(proven.f - self.g[problem.active]) if b is None else b)
         if b is not None:
             low, high = optimum.b_interval
             expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
-            self.parts.append(Part("f(x)", proven.f_error(self.f), f"b = {b:.6g}", expected))
+            self.parts.append(Part("b, by f(x)", proven.f_error(self.f), f"b = {b:.6g}", expected))
 
-    def _add_w(self, name: str) -> None:
+    def _add_w(self, name: str, moved: Array) -> None:
         found, expected = (
             w if self.problem.is_linear else f"‖w‖ = {np.linalg.norm(w):.6g}"
             for w in (self.w, self.proven.w)
         )
-        self.parts.append(Part(name, self.proven.w_error(self.w), found, expected))
+        self.parts.append(Part(name, self.proven.relative(moved), found, expected))
 
-    def _add_alpha(self, alpha: Array) -> None:
+    def _add_alpha(self, alpha: Array, moved: Array) -> None:
         problem, optimum = self.problem, self.proven.optimum
         upper, largest = problem.upper, optimum.alpha.max()
         unit = np.where(upper > 0, np.minimum(upper, largest), largest)
         self.outside_box = np.maximum(np.maximum(-alpha, alpha - upper), 0) / unit
         i, balance = int(self.outside_box.argmax()), alpha @ problem.y
-        box = Part(
-            "α in its box", self.outside_box[i], f"α[{i}] = {alpha[i]:.6g}", f"0 to {upper[i]:.6g}"
-        )
-        self.parts.append(box)
+        worst = f"α[{i}] = {alpha[i]:.6g}", f"0 to {upper[i]:.6g}"
+        worst = worst if self.outside_box[i] else ("inside", "inside")
+        self.parts.append(Part("α in its box", self.outside_box[i], *worst))
         if problem.intercept == "free":
             self.parts.append(Part("Σ α·y", abs(balance) / optimum.alpha.sum(), balance, 0))
-        value = (
-            alpha.sum() - (self.w @ self.w + balance**2 * (problem.intercept == "penalized")) / 2
-        )
+        # D(α) − D(α*) is the slope of D at α* times the change, less half the curvature's term.
+        change, slope = alpha - optimum.alpha, 1 - optimum.margins
+        curvature = moved @ moved
+        if problem.intercept == "free":  # x is measured from the mean, where f is f.mean()
+            slope += problem.y * self.proven.f.mean()
+        if problem.intercept == "penalized":
+            curvature += (change @ problem.y) ** 2
         if problem.is_squared:
-            value -= (alpha[problem.active] ** 2 / problem.costs[problem.active]).sum() / 4
-        miss = abs(value - optimum.objective) / optimum.objective
-        self.parts.append(Part("dual objective", miss, value, optimum.objective))
+            slope -= optimum.xi
+            curvature += (change[problem.active] ** 2 / problem.costs[problem.active]).sum() / 2
+        gain, best = change @ slope - curvature / 2, optimum.objective
+        self.parts.append(Part("dual objective", abs(gain) / best, best + gain, best))
 
     def fails(self, tol: float) -> set[str]:
         return {part.name for part in self.parts if part.error > tol}

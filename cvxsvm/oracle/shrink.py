@@ -10,6 +10,7 @@ import numpy as np
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.kernels import Precomputed
 from cvxsvm.problem import Problem
+from cvxsvm.proof.solver import solved
 from cvxsvm.rationals import Array
 
 Change = Callable[[], Problem]
@@ -28,13 +29,18 @@ def shrink(problem: Problem, shows_fault: Callable[[Problem], bool], tries: int 
                 seen.add(key)
                 if len(seen) > tries:
                     return problem
-                if shows_fault(simpler):
+                if is_flat(simpler) <= is_flat(problem) and shows_fault(simpler):
                     problem = simpler
                     break
             except CvxsvmError:  # a class was emptied, or a hard margin lost
                 continue
         else:
             return problem
+
+
+def is_flat(problem: Problem) -> bool:
+    """Whether w = 0. Such a problem is a poor example unless the fault needs it."""
+    return solved(problem).norm == 0
 
 
 def _complexity(problem: Problem) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from cvxsvm import progress
 from cvxsvm.oracle.cases import Case
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.reproduction import problem_code
-from cvxsvm.oracle.shrink import shrink
+from cvxsvm.oracle.shrink import is_flat, shrink
 from cvxsvm.problem import Problem
 from cvxsvm.tables import Block, Code, Shown, Table, count
 
@@ -120,10 +120,10 @@ def survey(
     failures = [failure for failure in failures if _codes(failure[1]) == codes]
     votes = Counter(cause for _, outcome in failures for cause in _causes(outcome))
 
-    def merit(failure: tuple[Problem, Outcome]) -> tuple[float, tuple[int, ...]]:
+    def merit(failure: tuple[Problem, Outcome]) -> tuple[float, bool, tuple[int, ...]]:
         """First a failure that shows the commonest cause with no rival, then a small one."""
         support = [votes[cause] for cause in _causes(failure[1])] or [0]
-        return -sum(support) / len(support), failure[0].X.shape
+        return -sum(support) / len(support), is_flat(failure[0]), failure[0].X.shape
 
     shrunk = []
     for problem, outcome in sorted(failures, key=merit)[:3]:

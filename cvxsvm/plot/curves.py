@@ -13,7 +13,6 @@ from cvxsvm.plot import points, style
 from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of, settings
 from cvxsvm.plot.style import BLACK, GREEN, GREY, PURPLE, RED
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum
 from cvxsvm.proof.solver import solve
 from cvxsvm.rationals import Number
 
@@ -69,7 +68,7 @@ def sweep(result: Result, Cs: Iterable[Number] | None = None, *, ax: Axes | None
     entries = []
     for side, values, words, colour, shape in (
         (ax, slack, f"total slack {total}", RED, "v"),
-        (ax.twinx(), list(map(_norm, optima)), norm, GREEN, "s"),
+        (ax.twinx(), [optimum.norm for optimum in optima], norm, GREEN, "s"),
     ):
         (line,) = side.plot(C, values, color=colour, marker=shape, markersize=5)
         side.set_ylabel(words, color=colour)
@@ -95,14 +94,6 @@ def _default_Cs(problem: Problem) -> list[str]:
     spread = problem.features[problem.active].var(axis=0).sum() or 1
     first = round(-np.log10(spread)) - 2
     return [f"{digit}e{first + k}" for k in range(6) for digit in (1, 2, 5)][:-2]
-
-
-def _norm(optimum: Optimum) -> float:
-    """The norm that the objective penalises."""
-    if optimum.w is None:  # Σ α_i y_i f(x_i) = ‖w‖² + b Σ α_i y_i, and the last term is 0 or b²
-        return max(float(optimum.alpha @ optimum.margins), 0) ** 0.5
-    b = optimum.b if optimum.problem.intercept == "penalized" else 0
-    return float(np.linalg.norm([*optimum.w, b]))
 
 
 def losses(*, squared: bool = True, ax: Axes | None = None) -> Axes:

@@ -31,10 +31,15 @@ class Yardstick:
     @cached_property
     def w_unit(self) -> float:
         """max(‖w*‖, 1/R). A w of length 1/R changes f by about 1 across the data."""
-        return max(float(np.hypot.reduce(self.w, initial=0)), 1 / radius(self.problem))
+        length = self.optimum.norm
+        if self.problem.intercept == "penalized":
+            b = abs(self.optimum.b)
+            length = (max(length - b, 0) * (length + b)) ** 0.5
+        return max(length, 1 / radius(self.problem))
 
-    def w_error(self, w: Array) -> float:
-        return float(np.linalg.norm((w - self.w) / self.w_unit))
+    def relative(self, difference: Array) -> float:
+        """The size of a difference between two w."""
+        return float(np.linalg.norm(difference / self.w_unit))
 
     def f_error(self, f: Array) -> float:
         """max |f − f*| / max(1, max |f*|) over the rows, with the nearest optimal b."""

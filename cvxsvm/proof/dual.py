@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import arb, fmpq, fmpq_mat
 
 from cvxsvm.problem import Problem
 from cvxsvm.proof.fast import exact_sum
@@ -182,6 +182,10 @@ class DualPoint:
                 (c * g for c, g in zip(signed, scores.exact(np.array(rows, dtype=int)))), fmpq(0)
             )
         return norm + (self.fixed_b() or 0) ** 2
+
+    def norm(self, scores: Scores) -> float:
+        # A ball has no limit on its exponent, so the square cannot overflow.
+        return float(abs(arb(self.norm_squared(scores))).mid().sqrt())
 
     def objective(self, scores: Scores) -> fmpq:
         """D = Σ α_i − ½‖w‖², less Σ α_i²/(4C) for the squared hinge."""

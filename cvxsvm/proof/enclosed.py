@@ -90,8 +90,8 @@ class EnclosedOptimum(Optimum):
         self.objective_bounds = lower, upper = found.lower, found.upper
         self.objective = to_float(lower if upper == math.inf else (lower + upper) / 2)
         self.w = to_floats(found.scores.w.entries()) if problem.is_linear else None
-        self.b = to_float(found.b)
-        self.b_interval = to_float(found.b_interval[0]), to_float(found.b_interval[1])
+        self.b, low, high = self._without_noise(to_floats([found.b, *found.b_interval])).tolist()
+        self.b_interval = low, high
         why = "" if isinstance(problem.kernel, RBF) else "too many free points for fractions, so "
         if found.is_narrow:
             width = to_float((upper - lower) / lower)
@@ -101,6 +101,10 @@ class EnclosedOptimum(Optimum):
                 f"{why}the objective lies in [{to_float(lower):.17g}, {to_float(upper):.17g}]; "
                 "the other values may be far off"
             )
+
+    def _without_noise(self, values: Array) -> Array:
+        """A value of f that the proof cannot tell from 0 is given as 0, not as 1e-35."""
+        return np.where(np.abs(values) <= min(self.doubt, 1e-18), 0.0, values)
 
     @cached_property
     def _alpha(self) -> list[Fraction]:
@@ -117,11 +121,15 @@ class EnclosedOptimum(Optimum):
         return to_floats(self._alpha)
 
     @cached_property
+    def norm(self) -> float:
+        return self._found.point.norm(self._found.scores)
+
+    @cached_property
     def margins(self) -> Array:
         f = self._found.scores.rounded(np.arange(len(self._leaders)), self._found.b)[self._group]
         if (left_out := self._group < 0).any():
             f[left_out] = self._decide(self.problem.exact.points[left_out])
-        return frozen(self.problem.y * f + 0.0)
+        return frozen(self.problem.y * self._without_noise(f) + 0.0)
 
     @cached_property
     def xi(self) -> Array:

@@ -83,6 +83,10 @@ class ExactOptimum(Optimum):
         return frozen(self._point.rounded())
 
     @cached_property
+    def norm(self) -> float:
+        return self._point.norm(self._scores)
+
+    @cached_property
     def support(self) -> Array:
         return frozen(np.sort([*np.flatnonzero(self._point.at_bound), *self._point.free]))
 

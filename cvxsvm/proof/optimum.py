@@ -56,6 +56,11 @@ class Optimum(Shown):
         return None
 
     @cached_property
+    def norm(self) -> float:
+        """The length that the objective penalises: of w, under any kernel, with a penalised b."""
+        raise NotImplementedError
+
+    @cached_property
     def near_ties(self) -> Array:
         """The rows whose margin misses 1 or 0 by no more than rounding the data could cause."""
         return np.array([], dtype=int)

@@ -52,6 +52,10 @@ class NumericalOptimum(Optimum):
         return self._nearby.alpha
 
     @cached_property
+    def norm(self) -> float:
+        return self._nearby.norm
+
+    @cached_property
     def categories(self) -> tuple[Category, ...]:
         """Those of the nearby problem, where they stand well clear of rounding."""
         clear = max(1e-7, 100 * np.abs(self.margins - self._nearby.margins).max())

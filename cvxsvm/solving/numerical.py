@@ -140,6 +140,7 @@ PLANS: list[Callable[[float, float, float], tuple[float, float]]] = [
     lambda R, C, size: (min(max(C**-0.5, R / 100), R), 1),  # x and C both moderate
     lambda R, C, size: (size**-0.5, 1),  # the objective near 1
     lambda R, C, size: (R, 1 / (size * R * R)),  # the radius and the objective near 1
+    lambda R, C, size: (C**-0.5, 1),  # C near 1, however small it was
     lambda R, C, size: ((1e21 / C) ** 0.5, 1e-13 * C * R * R),  # Clarabel ignores bounds past 1e20
     lambda R, C, size: (R / 1e6, 1e4),  # a margin far narrower than the data
     lambda R, C, size: (R / 1e3, 1e18 / (size * R * R)),
