@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -64,12 +64,8 @@ class LinearSpace(Space):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._table = None
-        if problem.X.size <= 2_000:  # small enough to convert once and for all
-            N, D = self.points.integer_matrix()
-            self._table = N.tolist(), D
         # A step of the active-set method asks for the same few rows several times.
-        self._recent = lru_cache(maxsize=4 if self._table else 2)(self._convert)
+        self._recent = _recent_rows(self.points)
 
     def _integers(self, rows: Rows) -> tuple[fmpz_mat, int]:
         return self._recent(tuple(rows.tolist() if isinstance(rows, np.ndarray) else rows))
@@ -78,12 +74,6 @@ class LinearSpace(Space):
         """Each block costs d long fractions, so as many rows as can be free stay together."""
         d = self.problem.X.shape[1]
         return blocks(len(rows), d, least=d + 2)
-
-    def _convert(self, rows: tuple[int, ...]) -> tuple[fmpz_mat, int]:
-        if self._table is None:
-            return self.points[list(rows)].integer_matrix()
-        N, D = self._table
-        return fmpz_mat([N[i] for i in rows]), D
 
     def combine(self, rows: Rows, c: Sequence[fmpq]) -> fmpq_mat:
         w = fmpq_mat(self.problem.X.shape[1], 1)
@@ -193,6 +183,15 @@ class KernelSpace(Space):
         for j, (N, D) in enumerate(self._kept(rows)):
             K[j, j:] = K[j:, j] = [divide(int(N[i, 0]), D) for i in index[j:]]
         return K, EPS * np.abs(K).max() + 2 * float(self.error) + 1e-290
+
+
+def _recent_rows(points: Rationals) -> Callable[[tuple[int, ...]], tuple[fmpz_mat, int]]:
+    """Rows as integers over a denominator, with the last few requests remembered."""
+    if points.floats.size > 2_000:
+        return lru_cache(maxsize=2)(lambda rows: points[list(rows)].integer_matrix())
+    N, D = points.integer_matrix()  # small enough to convert once and for all
+    table = N.tolist()
+    return lru_cache(maxsize=4)(lambda rows: (fmpz_mat([table[i] for i in rows]), D))
 
 
 def rounded_affine(points: Rationals, w: fmpq_mat, b: fmpq) -> Array:
