@@ -17,6 +17,7 @@ from cvxsvm.proof import enclosed, solver
 from cvxsvm.proof.fast import FastLinearSpace, exact_product, rbf_estimate
 from cvxsvm.proof.solver import finish
 from cvxsvm.rationals import to_fraction
+from cvxsvm.solving.proposal import propose
 
 floats = st.floats(allow_nan=False, allow_infinity=False)
 
@@ -120,3 +121,17 @@ def test_too_many_free_points_give_an_enclosure_that_says_so(monkeypatch, kernel
     assert lower < exact.exact.objective < upper < lower * (1 + Fraction(1, 10**30))
     assert (optimum.categories, optimum.alpha_unique) == (exact.categories, True)
     assert "[lower, upper]" in checker.check(optimum.certificate())
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        gaussians(3000, 8)[0] * 10.0 ** np.arange(-2, 6),
+        gaussians(3000, 8)[0] * np.r_[1e8, [1] * 2999][:, None],
+    ],
+    ids=["mixed scales", "one wild row"],
+)
+def test_the_guess_is_good_on_raw_features(X):
+    problem = Problem(X, gaussians(3000, 8)[1])
+    at_C = [alpha == 1 for alpha in (propose(problem), solve(problem).alpha)]
+    assert at_C[0].sum() > 500 and (at_C[0] != at_C[1]).sum() < 20

@@ -16,6 +16,7 @@ from flint import fmpq, fmpq_mat
 from cvxsvm import progress
 from cvxsvm.proof.dual import DualPoint
 from cvxsvm.proof.scores import Scores
+from cvxsvm.proof.spaces import blocks
 from cvxsvm.rationals import column
 
 # Gives the change in each free α_i, and whether it is a ray that may be followed without end.
@@ -75,15 +76,20 @@ def right_side(point: DualPoint) -> list[fmpq]:
 
 def _solve_through_w(point: DualPoint) -> list[fmpq]:
     """The squared hinge frees most rows, but on them it is ridge regression in w and b alone."""
-    intercept, rows = point.problem.intercept, list(point.free)
-    X = [x + [1] * (intercept != "none") for x in point.space.coordinates(rows).tolist()]
-    prices = [2 * point.cost(i) for i in rows]
-    weighted = fmpq_mat([[p * v for v in x] for p, x in zip(prices, X)])
-    A = weighted.transpose() * fmpq_mat(X)
-    for j in range(A.nrows() - (intercept == "free")):
-        A[j, j] += 1
-    f = fmpq_mat(X) * A.solve(weighted.transpose() * column([point.y(i) for i in rows]))
-    return [p * (point.y(i) - value) for p, i, value in zip(prices, rows, f.entries())]
+    intercept, rows, d = point.problem.intercept, list(point.free), point.held_w.nrows()
+    n, prices = d + (intercept != "none"), {i: 2 * point.cost(i) for i in rows}
+    A, right = fmpq_mat(n, n), fmpq_mat(n, 1)
+    for j in range(n - (intercept == "free")):
+        A[j, j] = 1
+    for part in blocks(len(rows), n):
+        some = rows[part]
+        X = [x + [1] * (n - d) for x in point.space.coordinates(some).tolist()]
+        weighted = fmpq_mat([[prices[i] * v for v in x] for i, x in zip(some, X)]).transpose()
+        A += weighted * fmpq_mat(X)
+        right += weighted * column([point.y(i) for i in some])
+    solution = A.solve(right).entries()
+    g, b = point.space.inner(rows, column(solution[:d])), sum(solution[d:])
+    return [prices[i] * (point.y(i) - v - b) for i, v in zip(rows, g)]
 
 
 def optimise(point: DualPoint, direction: Direction = exact_direction, slack: fmpq = 0) -> Scores:

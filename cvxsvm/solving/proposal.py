@@ -29,13 +29,19 @@ def propose(problem: Problem) -> Array:
     return np.clip(alpha, 0, problem.upper) if np.isfinite(alpha).all() else np.zeros(len(alpha))
 
 
-def _guess(problem: Problem) -> Array:
-    Z, radius = _signed_rows(problem)
+def _guess(problem: Problem, even_out: bool = True) -> Array:
     weights = problem.sample_weight[problem.active]
     if problem.is_hard:
         weights = np.ones(len(weights))
+    most = MOST_COST / np.median(weights)
+    # Where classes overlap, a feature this wide is as good as unpenalised, and narrowing it
+    # leaves α alone. Lowering C in its place would silence the narrow features.
+    widest = np.inf
+    if even_out and problem.is_linear and not problem.is_hard:
+        widest = np.sqrt(most / problem.C / problem.X.shape[1])
+    Z, radius, evened = _signed_rows(problem, widest)
     C = problem.C * radius**2
-    tame = np.clip(C, LEAST_TOTAL_COST / weights.sum(), MOST_COST / np.median(weights))
+    tame = np.clip(C, LEAST_TOTAL_COST / weights.sum(), most)
     whole = Part(Z, tame * weights, np.zeros(Z.shape[1]))
     if problem.is_squared:  # already smooth, so Newton's method solves it
         unbounded, v = Part(Z, np.full(len(Z), np.inf), whole.held), np.zeros(Z.shape[1])
@@ -53,6 +59,8 @@ def _guess(problem: Problem) -> Array:
         return np.zeros(len(Z)) if witness is None else witness
     alpha = _to_vertex(whole, _solve_near(whole, estimate, near))
     at_bound = alpha >= whole.upper
+    if evened and not at_bound.any():  # the classes do not overlap after all
+        return _guess(problem, even_out=False)
     if problem.is_hard or not at_bound.any():
         return alpha / radius**2 * min(1, C / tame)
     return np.where(at_bound, np.inf, alpha / tame * problem.C).clip(
@@ -60,20 +68,29 @@ def _guess(problem: Problem) -> Array:
     )
 
 
-def _signed_rows(problem: Problem) -> tuple[Array, float]:
-    """The rows y_i (x_i, 1), centred where b is free and scaled to radius 1; and that radius."""
+def _signed_rows(problem: Problem, widest: float) -> tuple[Array, float, bool]:
+    """The rows y_i (x_i, 1), centred where b is free and scaled to radius 1; and that radius.
+
+    Features wider than `widest` are narrowed to it, and the last value says whether any was.
+    Sizes come from medians and quantiles, so that one wild row does not set them.
+    """
     rows = slice(None) if problem.active.all() else problem.active
     X, y = problem.features[rows], problem.y[rows]
+    sample = slice(None, None, 1 + len(y) // 500)
     if problem.intercept == "free":
-        mean = X.mean(axis=0)
-        X = problem.exact.points[rows].minus(mean) if problem.is_linear else X - mean
+        middle = np.median(X[sample], axis=0)
+        X = problem.exact.points[rows].minus(middle) if problem.is_linear else X - middle
     Z = np.empty((len(y), X.shape[1] + 1 + (problem.intercept == "penalized")))
     Z[:, X.shape[1] :] = 1
     Z[:, : X.shape[1]] = X
-    radius = np.sqrt(np.einsum("ij,ij->", Z[:, :-1], Z[:, :-1]) / len(y)) or 1.0
+    narrowing = np.ones(Z.shape[1] - 1)
+    if np.abs(Z[sample]).max() > widest:
+        narrowing = np.minimum(1, widest / np.quantile(np.abs(Z[sample, :-1]), 0.9, axis=0))
+        Z[:, :-1] *= narrowing
+    radius = np.median(np.linalg.norm(Z[sample, :-1], axis=1)) or np.abs(Z[:, :-1]).max() or 1.0
     Z *= (y / radius)[:, None]
     Z[:, -1] = y * (problem.intercept == "free")
-    return Z, radius
+    return Z, radius, bool((narrowing < 1).any())
 
 
 def _solve_near(whole: Part, alpha: Array, near: Array) -> Array:
