@@ -1,4 +1,5 @@
 import math
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -143,3 +144,12 @@ def test_a_witness_among_many_rows():
     with pytest.raises(cvxsvm.NotSeparableError) as caught:
         solve(problem)
     assert_witness(problem, caught.value.weights)
+
+
+@pytest.mark.parametrize("intercept", ["free", "penalized"])
+def test_a_guess_that_overflowed_is_not_taken_for_a_bound(intercept):
+    problem = Problem([[1e-160], [-1e-160]], [1, -1], math.inf, intercept=intercept)
+    assert_solved(problem, lambda p: pickle.loads(pickle.dumps(solve(p))))
+    point = DualPoint(problem, LinearSpace(problem), np.zeros(2))
+    point.at_bound[:] = True
+    assert not point.is_feasible()

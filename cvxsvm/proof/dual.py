@@ -34,12 +34,12 @@ class DualPoint:
         self.problem, self.space = problem, space
         self.C = fmpq(0) if problem.is_hard else to_fmpq(problem.exact.C)
         self.has_upper = not (problem.is_hard or problem.is_squared)
-        self.at_bound = (guess > 0) & (guess >= problem.upper)
+        self.at_bound = problem.active & (guess >= problem.upper) & self.has_upper
         self.free: dict[int, fmpq] = {}
         held = np.flatnonzero(self.at_bound)
         self.held_w = space.weighted_sum(held) * self.C
         self.held_balance = exact_sum(space.signed_weights(held)) * self.C
-        for i in np.flatnonzero((guess > 0) & ~self.at_bound).tolist():
+        for i in np.flatnonzero(problem.active & (guess > 0) & (guess < problem.upper)).tolist():
             self.place(i, self._clipped(i, to_fmpq(guess[i])))
         if problem.intercept == "free":
             self.rebalance()
@@ -165,6 +165,8 @@ class DualPoint:
         in_box = all(
             a > 0 and (a < self.cost(i) or not self.has_upper) for i, a in self.free.items()
         )
+        may_be_held = self.problem.active & self.has_upper
+        in_box = in_box and not (self.at_bound & ~may_be_held).any()
         return in_box and (self.problem.intercept != "free" or self.balance() == 0)
 
     def total(self) -> fmpq:

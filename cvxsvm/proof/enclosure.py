@@ -13,12 +13,12 @@ from functools import reduce
 import numpy as np
 from flint import arb, fmpq
 
-from cvxsvm.kernels import RBF
+from cvxsvm.kernels import RBF, Polynomial, Precomputed
 from cvxsvm.kkt import categorise
 from cvxsvm.proof.dual import DualPoint
 from cvxsvm.proof.rounded import inverse_norm
 from cvxsvm.proof.scores import Scores
-from cvxsvm.rationals import Array, to_fraction
+from cvxsvm.rationals import Array, to_fmpq, to_fraction
 
 
 class Enclosure:
@@ -128,11 +128,14 @@ class Enclosure:
 
 def _largest_diagonal(point: DualPoint) -> arb:
     """A bound on K_ii = ‖φ(x_i)‖²."""
-    if isinstance(point.problem.kernel, RBF):
-        return arb(1)
-    if point.problem.is_linear:
-        return (arb(np.abs(point.problem.X).max()) * 2 + 1e-300) ** 2 * point.problem.X.shape[1]
-    return arb(2 * point.problem.gram.diagonal().max() + 1e-300)
+    kernel, X = point.problem.kernel, point.problem.X
+    largest = arb(np.abs(X).max()) * 1.001 + 1e-300  # of the exact values, which X rounds
+    if isinstance(kernel, RBF | Precomputed):
+        return arb(1) if isinstance(kernel, RBF) else largest
+    length = largest**2 * X.shape[1]
+    if isinstance(kernel, Polynomial):
+        return (length * to_fmpq(kernel.gamma) + to_fmpq(kernel.coef0)) ** kernel.degree
+    return length
 
 
 def _sign(ball: arb) -> float:

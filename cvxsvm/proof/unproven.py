@@ -43,9 +43,13 @@ class NumericalOptimum(Optimum):
             primal = norm / 2 + problem.costs @ (slack**2 if problem.is_squared else slack)
         if problem.is_squared:
             dual -= (alpha[active] ** 2 / problem.costs[active]).sum() / 4
+        if not np.isfinite([dual, primal]).all():
+            dual, primal = nearby.objective, np.inf
         self.objective = float(dual)
         self.objective_bounds = float(min(dual, primal)), float(max(dual, primal))
-        self.remark = f"{UNPROVEN}; the relative gap is {abs(primal - dual) / abs(dual):.0e}"
+        self.remark = (
+            f"{UNPROVEN}; the relative gap is {np.divide(abs(primal - dual), abs(dual)):.0e}"
+        )
 
     @cached_property
     def alpha(self) -> Array:
