@@ -99,7 +99,7 @@ BREAKS = {
 
 
 def broken(monkeypatch, name):
-    function, old, new = BREAKS[name]
+    function, old, new = BREAKS.get(name, name)
     source = inspect.getsource(getattr(formulations, function))
     assert old in source
     namespace = dict(vars(formulations))
@@ -132,6 +132,30 @@ def test_conditioning_hides_no_break(monkeypatch, name, offset):
 def test_a_break_is_refuted_under_a_kernel(monkeypatch, name):
     broken(monkeypatch, name)
     assert verify(Problem(*gaussians(15, gap=1), kernel=cvxsvm.RBF(0.5))).verdict == "refuted"
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_a_hard_margin_beyond_floats_is_still_tested(monkeypatch, level):
+    problem = Problem(*gaussians(30, gap=1), kernel=cvxsvm.RBF(0.005))
+    assert "two rows only" in str(assert_verified(problem))
+    broken(monkeypatch, ("hard_margin", ">= 1", f">= {level}"))
+    assert verify(problem).verdict == "refuted"
+
+
+def test_a_break_on_rows_of_weight_zero(monkeypatch):
+    broken(monkeypatch, ("dual", "np.isfinite(C)", "np.isfinite(C) & (C > 0)"))
+    problem = Problem(
+        [[3, 3], [4, 3], [1, 1], [2, 2.5]], [1, 1, -1, -1], sample_weight=[1, 1, 1, 0]
+    )
+    assert verify(problem).verdict == "refuted"
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e-152, 1, 1e170])
+@pytest.mark.parametrize("C", [1e-200, 1, math.inf])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_squares_that_leave_float64_never_refute(scale, C, loss):
+    problem = known("three_points")
+    assert verify(problem.replace(X=problem.X * scale, C=C, loss=loss)).verdict != "refuted"
 
 
 SPOILS = [

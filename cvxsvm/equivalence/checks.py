@@ -79,7 +79,7 @@ def residuals(solution: Solution, problem: Problem, proven: Yardstick) -> dict[s
     """What can be measured on one solution alone, by the name of the check."""
     if solution.objective is None:
         return {"equal_objectives": math.inf}
-    value, active = proven.optimum.objective, problem.active
+    value, active = np.float64(proven.optimum.objective), problem.active
     f = problem.y * solution.margins
     found = {
         "equal_objectives": abs(solution.objective * worth(solution.name, problem) - value) / value,

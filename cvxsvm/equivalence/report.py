@@ -65,7 +65,7 @@ class Report(Shown):
 
     def blocks(self) -> list[Block]:
         checks = [
-            (c.name, c.statement, f"{c.residual:.0e}" if c.tolerance else "exact", c.status)
+            (c.name, c.statement, f"{c.residual:.0e}" if c.tolerance else "exact" * c.ok, c.status)
             for c in self.checks
         ]
         sentences = (s.rstrip(".") + "." for c in self.checks for s in c.note.split(". ") if s)
@@ -87,7 +87,14 @@ class Report(Shown):
             if name == "hard_margin" and not self.problem.is_hard:
                 label += " (C = ∞)"
             if name == "hard_margin" and self.witness:
-                rows.append([label, "none exists", "", ""])
+                rows.append(
+                    [
+                        label,
+                        "none exists" if self.witness.proof == "exact" else "none found",
+                        "",
+                        "",
+                    ]
+                )
             elif s.objective is None:
                 rows.append([label, s.status, "", ""])
             else:

@@ -41,8 +41,11 @@ class Yardstick:
         """The size of a difference between two w."""
         return float(np.linalg.norm(difference / self.w_unit))
 
-    def f_error(self, f: Array) -> float:
-        """max |f − f*| / max(1, max |f*|) over the rows, with the nearest optimal b."""
+    def misses(self, f: Array) -> Array:
+        """f − f* at each row that plays a part, with the nearest optimal b."""
         miss = f[self.problem.active] - self.f
-        shift = np.clip(miss.max() / 2 + miss.min() / 2, -self.b_room, self.b_room)
-        return float(np.abs(miss - shift).max() / self.f_unit)
+        return miss - np.clip(miss.max() / 2 + miss.min() / 2, -self.b_room, self.b_room)
+
+    def f_error(self, f: Array) -> float:
+        """max |f − f*| / max(1, max |f*|)"""
+        return float(np.abs(self.misses(f)).max() / self.f_unit)

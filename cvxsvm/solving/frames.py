@@ -46,9 +46,9 @@ class Frame:
             self.view.exact.points = Rationals(K)
 
     def spread(self, values: Array) -> Array:
-        """Values for the frame's rows, with 0 for the rows left out."""
+        """One value a row. A frame, or the hard margin itself, leaves out the rows of weight 0."""
         whole = np.zeros(len(self.problem.y))
-        whole[self.rows] = values
+        whole[slice(None) if len(values) == len(whole) else self.problem.active] = values
         return whole
 
 
