@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cvxsvm import kernels, labels, limits
+from cvxsvm import kernels, labels
 from cvxsvm.errors import InputError
+from cvxsvm.inputs import (
+    checked_kernel,
+    checked_points,
+    checked_weights,
+    is_infinite,
+    require_choice,
+)
 from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
-from cvxsvm.rationals import Array, Number, Rationals, as_array, frozen, positive_number, to_float
+from cvxsvm.rationals import Array, Number, Rationals, frozen, positive_number, to_float
 from cvxsvm.tables import Block, Shown, Table, count, show
 
 LOSSES = ("hinge", "squared_hinge")
@@ -73,9 +79,9 @@ class Problem(Shown):
         intercept: str = "free",
         feature_names: Sequence[str] | None = None,
     ) -> None:
-        _require_choice("loss", loss, LOSSES)
-        _require_choice("intercept", intercept, INTERCEPTS)
-        exact_C = math.inf if _is_infinite(C) else positive_number(C, "C")
+        require_choice("loss", loss, LOSSES)
+        require_choice("intercept", intercept, INTERCEPTS)
+        exact_C = math.inf if is_infinite(C) else positive_number(C, "C")
         points = checked_points(X)
         m, d = points.floats.shape
         signs, classes = labels.signs(y, positive)
@@ -90,8 +96,8 @@ class Problem(Shown):
         vars(self).update(
             y=signs,
             classes=classes,
-            exact=ExactData(points, signs, exact_C, _weights(sample_weight, signs, classes)),
-            kernel=_kernel(kernel, points),
+            exact=ExactData(points, signs, exact_C, checked_weights(sample_weight, signs, classes)),
+            kernel=checked_kernel(kernel, points),
             loss=loss,
             intercept=intercept,
             feature_names=None if names is None else tuple(map(str, names)),
@@ -114,7 +120,7 @@ class Problem(Shown):
     @classmethod
     def from_mean_slack(cls, X: Any, y: Any, C: Number, **options: Any) -> Problem:
         """The problem ½‖w‖² + (C/m) Σ ξ_i, which has λ = 1/C."""
-        if _is_infinite(C):
+        if is_infinite(C):
             return cls(X, y, C, **options)
         return cls.from_lambda(X, y, 1 / positive_number(C, "C"), **options)
 
@@ -279,87 +285,6 @@ def require_problem(problem: Any) -> None:
         raise InputError(
             f"Expected a Problem, not {type(problem).__name__}. Make one with cvxsvm.Problem(X, y)."
         )
-
-
-def checked_points(X: Any) -> Rationals:
-    """X as a matrix of exact, finite numbers."""
-    if isinstance(X, Rationals):
-        return X
-    array = as_array(X, "X")
-    if array.size == 0:
-        raise InputError(f"X is empty (shape {array.shape}). Give at least two rows and a column.")
-    if array.ndim != 2:
-        raise InputError(
-            f"X must be 2-D, one row a point, but has shape {array.shape}. "
-            "For a single feature write [[x1], [x2], ...], or X.reshape(-1, 1)."
-        )
-    limits.require_shape(*array.shape)
-    return Rationals.of(array, "X")
-
-
-def _is_infinite(C: Any) -> bool:
-    if isinstance(C, str):
-        return C.strip().lower().lstrip("+") in ("inf", "infinity", "∞")
-    if isinstance(C, Decimal):
-        return C.is_infinite() and C > 0
-    return isinstance(C, float | np.floating) and math.inf == C
-
-
-def _require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def _weights(given: Any, y: Array, classes: tuple[Any, Any]) -> Rationals:
-    if given is None:
-        return Rationals(np.ones(len(y)))
-    if not isinstance(given, Rationals):
-        given = Rationals.of(np.atleast_1d(as_array(given, "sample_weight")), "sample_weight")
-    if given.floats.shape not in (y.shape, (len(y), 1)):
-        raise InputError(
-            f"sample_weight has shape {given.floats.shape}. Its length must match the "
-            f"{count(len(y), 'row')} of X."
-        )
-    weights = given[:, 0] if given.floats.ndim == 2 else given
-    if (weights.values < 0).any():
-        i = int(np.argmax(weights.values < 0))
-        raise InputError(f"sample_weight[{i}] is negative. Weights must be 0 or more.")
-    if ((weights.values > 0) & (weights.floats == 0)).any():
-        raise InputError("A sample_weight is too small for float64. Make it 0, or rescale.")
-    for sign, label in zip((-1, 1), classes):
-        if not weights.floats[y == sign].any():
-            raise InputError(
-                f"The class {label!r} has no weight: sample_weight is zero on all its rows. "
-                "Give one of them a positive weight."
-            )
-    return weights
-
-
-def _kernel(kernel: Any, points: Rationals) -> Kernel:
-    if not isinstance(kernel, Kernel):
-        raise InputError(
-            "kernel must be cvxsvm.Linear(), Polynomial(...), RBF(...) or Precomputed(), "
-            f"not {kernel!r}."
-        )
-    m, d = points.floats.shape
-    if not isinstance(kernel, Precomputed):
-        what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
-        limits.require(min(m, d) * d, limits.WIDE_CELLS, what, "Use fewer features.")
-    if not isinstance(kernel, Linear):
-        fix = "Use a sample of the rows, or the linear kernel."
-        limits.require(m, limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
-    if isinstance(kernel, Precomputed):
-        kernels.require_gram_matrix(points.floats)
-    kernel = kernels.for_data(kernel, points)
-    if isinstance(kernel, Polynomial):
-        with np.errstate(all="ignore"):
-            longest = points.floats[[(points.floats**2).sum(axis=1).argmax()]]
-            if not kernel(longest, longest) < 1e300:
-                raise InputError(
-                    "The polynomial kernel's values are past float64's range. Scale the features "
-                    "down, or lower gamma or the degree."
-                )
-    return kernel
 
 
 def describe_kernel(kernel: Kernel) -> str:

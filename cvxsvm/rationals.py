@@ -248,4 +248,5 @@ def _fits_float64(array: Array) -> bool:
 
 def _bad_entry(name: str, k: int, shape: tuple[int, ...], cause: str) -> InputError:
     where = ", ".join(str(i) for i in np.unravel_index(k, shape))
-    return InputError(f"{name}[{where}]: {cause}. Correct the value or remove its row.")
+    part = "row, or its column if that is not a feature" if len(shape) == 2 else "row"
+    return InputError(f"{name}[{where}]: {cause}. Correct the value or remove its {part}.")

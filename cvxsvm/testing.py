@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,6 +23,8 @@ def assert_optimal(problem: Problem, candidate: Candidate, tol: float = DEFAULT_
     if not (result := audit(problem, candidate, tol)):
         codes = ", ".join(diagnosis.code for diagnosis in result.diagnoses)
         raise AssertionError(f"The answer is not optimal ({codes}).\n\n{result}")
+    if result.caution:
+        warnings.warn(result.caution, stacklevel=2)
 
 
 def parametrize_with_cases(*, xfail: Mapping[str, str] | None = None, **supports: Any) -> Any:

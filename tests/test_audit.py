@@ -177,6 +177,7 @@ def test_repeated_support_rows():
         (lambda: Candidate(), "at least one"),
         (lambda: Candidate(w=["a", 1]), "real numbers"),
         (lambda: Candidate(w=np.eye(2)), "one vector"),
+        (lambda: Candidate(alpha=[9, 9], dual_coef=[1, -1]), "disagree"),
         (lambda: Candidate(b=[1, 2]), "one number"),
         (lambda: Candidate(w=[1, 2, 3]), "2 features"),
         (lambda: Candidate(alpha=[1, 2]), "from_support"),
@@ -207,3 +208,27 @@ def test_the_rounded_optimum_passes_where_its_terms_cancel():
         best = solve(problem)
         assert audit(problem, Candidate(alpha=best.alpha, b=best.b), tol=1e-6)
         assert not audit(problem, Candidate(alpha=best.alpha * 1.1))
+
+
+def test_a_pass_that_says_little_carries_a_caution():
+    far_row = Problem([[-2], [-1], [1], [2], [100]], [-1, -1, 1, 1, 1], 10)
+    lenient = audit(far_row, Candidate(w=[1], b=2.5))
+    assert lenient and "off by 2.5" in str(lenient)
+    with pytest.warns(UserWarning, match="smaller tol"):
+        assert_optimal(far_row, lenient.candidate)
+    tiny = Problem([[-2], [-1], [1], [2]], [-1, -1, 1, 1], 1e-5)
+    assert "4 of 4 rows on the other side" in audit(tiny, Candidate(w=[-6e-5], b=0)).caution
+    assert audit(far_row, Candidate(w=[1], b=0.01)).caution is None
+    assert audit(known("intercept_interval"), Candidate(w=[0.09], b=-1)).caution is None
+
+
+@pytest.mark.parametrize("w", [0, 4e-18, -4e-18])
+def test_a_w_of_zero_is_not_taken_for_a_tiny_C(w):
+    result = audit(Problem([[0], [1]], [-1, 1]), Candidate(w=[w], b=0))
+    assert codes(result) == ["suboptimal"] and "Its w is 0" in str(result)
+
+
+def test_an_alpha_in_other_units_is_pointed_out():
+    problem = known("five_points").replace(C=4)
+    assert "0.1 times an optimal α" in str(audit(problem, Candidate(alpha=[0.05, 0, 0.2, 0, 0.25])))
+    assert "0 throughout" in str(audit(problem, Candidate(alpha=np.full(5, 1e-16))))

@@ -79,6 +79,7 @@ def test_exit_codes(cli, monkeypatch):
         ("verify --label x", "needs a data file"),
         ("check data.csv", "malformed"),
         ("audit data.csv data.csv", "model file"),
+        ("audit answer.json data.csv", "data first"),
         ("cases --export data.csv", "folder"),
         ("cases --loss log", "loss must be"),
     ],

@@ -57,7 +57,7 @@ def test_a_right_derivation_agrees_as_evidence(build):
         (dual(upper=False), "dropped_upper_bound", "α ≤ C"),
         (dual(half=1), "lost_half", "½"),
         (dual(labels=False), "missing_labels", "y_i y_j"),
-        (matrices(lambda X, y: np.diag((X**2).sum(axis=1))), "repeated_index", "index j"),
+        (matrices(lambda X, y: np.diag((X**2).sum(axis=1))), "repeated_index", "second index"),
         (primal(sign=False), "dropped_slack_sign", "unbounded"),
         (primal(half=1), "lost_half", "C/2"),
         (primal(price=lambda C, m: C / m), "wrong_C", "C/m"),
@@ -77,7 +77,9 @@ def test_a_program_that_is_not_dcp_gets_advice():
         alpha = cp.Variable(len(y), name="alpha")
         return cp.Problem(cp.Maximize(cp.sum(alpha) - alpha @ (X @ X.T @ alpha)), [alpha >= 0])
 
-    (advice,) = check_derivation(build).diagnoses
+    result = check_derivation(build)
+    (advice,) = result.diagnoses
+    assert "could not be checked" in str(result) and "counterexample" not in str(result)
     assert advice.code == "not_dcp" and "psd_wrap" in advice.message
 
 
@@ -111,3 +113,15 @@ def test_a_true_claim_gets_none():
     assert find_counterexample(slack_means_bound, hard_margin=True) is None
     with pytest.raises(InputError, match="True or False"):
         find_counterexample(lambda o: None)
+
+
+def test_a_claim_that_raises_names_its_problem():
+    with pytest.raises(ZeroDivisionError) as caught:
+        find_counterexample(lambda o: 2 / o.norm > 0)
+    assert "cvxsvm.Problem(" in caught.value.__notes__[0]
+
+
+def test_a_hard_margin_derivation():
+    assert check_derivation(dual(upper=False), hard_margin=True)
+    result = check_derivation(dual(upper=False, half=1), hard_margin=True)
+    assert not result and result.counterexample.is_hard

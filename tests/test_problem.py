@@ -157,3 +157,11 @@ def test_importing_loads_nothing_slow():
     slow = {"cvxpy", "matplotlib", "sklearn", "pytest"}
     code = f"import sys, cvxsvm.testing; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_data_frame_with_its_columns_swapped_is_refused():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    optimum = cvxsvm.solve(Problem(frame, Y))
+    assert optimum.predict(frame).tolist() == Y
+    with pytest.raises(InputError, match="another order"):
+        optimum.predict(frame[["b", "a"]])

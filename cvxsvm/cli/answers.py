@@ -19,6 +19,10 @@ def load(
     data_path: Path, answer_path: Path, options: Options
 ) -> tuple[Problem, Candidate, list[tuple[str, str]]]:
     """Also gives the facts of what was read."""
+    if data_path.suffix.lower() == ".json":
+        raise InputError(
+            f"{data_path} is JSON. Name the data first, such as NAME.libsvm, and then the answer."
+        )
     data, answer = options.read(data_path), read_answer(answer_path)
     facts, weights = data.facts(), None
     beside = data_path.with_suffix(".json")

@@ -9,7 +9,7 @@ from cvxsvm.derivation.slips import SLIPS
 from cvxsvm.errors import InputError
 from cvxsvm.oracle.audit import audit, checked_tol
 from cvxsvm.oracle.candidate import Candidate
-from cvxsvm.oracle.cases import cases
+from cvxsvm.oracle.cases import cases, hard_margins
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.survey import Failure, Outcome, Survey, survey
 from cvxsvm.problem import Problem
@@ -18,8 +18,8 @@ from cvxsvm.tables import Block
 NO_ANSWER = {
     "unbounded": "The program is unbounded, but the SVM has an optimum. A constraint is missing, "
     "or a sign is wrong.",
-    "infeasible": "The program is infeasible, but the soft margin never is. A slack is missing, "
-    "or a constraint is too strict.",
+    "infeasible": "The program is infeasible, but the SVM is not. A slack is missing, or a "
+    "constraint is too strict. To check a hard margin, pass hard_margin=True.",
 }
 
 
@@ -40,6 +40,9 @@ class DerivationResult(Survey):
                 f"Your program agrees with the proven optimum on all {total} cases. "
                 "That is evidence that the derivation is right, not a proof."
             ]
+        if self.diagnoses[0].code in ("not_dcp", "raised", "solver_failed"):
+            summary = f"Your program could not be checked on {len(self.failed)} of {total} cases."
+            return [summary, *self.review()[1:]]
         summary = (
             f"Your program does not give the SVM's answer on {len(self.failed)} of {total} cases."
         )
@@ -56,13 +59,18 @@ class DerivationResult(Survey):
 
 
 def check_derivation(
-    build: Build, *, tol: float = 1e-3, loss: str = "hinge", intercept: str = "free"
+    build: Build,
+    *,
+    tol: float = 1e-3,
+    hard_margin: bool = False,
+    loss: str = "hinge",
+    intercept: str = "free",
 ) -> DerivationResult:
     """Solve `build(X, y, C)` on the conformance cases, and compare with the proven optima.
 
     `build` returns a cvxpy problem with variables named `w` and `b`, or `alpha`; or the matrices
     (P, q, G, h, A, b) of the dual as cvxopt takes them. Only the solution is compared, so a
-    rescaled or negated objective is still right.
+    rescaled or negated objective is still right. `hard_margin` uses separable data and C = ∞.
     """
     if not callable(build):
         raise InputError("Pass a function build(X, y, C) that returns your program, uncalled.")
@@ -85,10 +93,10 @@ def check_derivation(
         answers[problem] = found
         return outcome
 
-    chosen = cases(loss=loss, intercept=intercept)
+    chosen = hard_margins(intercept) if hard_margin else cases(loss=loss, intercept=intercept)
     result = survey(judge, chosen, {})
     slips = []
-    if result.counterexample in answers and result.counterexample.is_textbook:
+    if result.counterexample in answers and result.counterexample.is_textbook and not hard_margin:
         tried = [result.counterexample, *(c.problem for c in chosen if c.problem in answers)]
         for slip in SLIPS:
             if kinds == {slip.is_dual} and all(slip.fits(p, answers[p]) for p in tried):

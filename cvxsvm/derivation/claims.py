@@ -12,6 +12,7 @@ import numpy as np
 
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.oracle.cases import cases
+from cvxsvm.oracle.reproduction import problem_code
 from cvxsvm.oracle.shrink import is_flat, shrink
 from cvxsvm.problem import Problem
 from cvxsvm.proof.optimum import Optimum
@@ -34,7 +35,11 @@ def find_counterexample(
             optimum = solved(problem)
         except NotSeparableError:
             return False
-        holds = claim(optimum)
+        try:
+            holds = claim(optimum)
+        except Exception as error:
+            error.add_note(f"The claim raised this on:\n{problem_code(problem) or problem}")
+            raise
         if np.asarray(holds).dtype != bool and np.size(holds):
             raise InputError(
                 f"The claim gave {type(holds).__name__}. Return True or False, as all(...) does."

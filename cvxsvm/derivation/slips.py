@@ -59,7 +59,12 @@ class Slip:
 
 SLIPS = (
     Slip("dropped_balance", True, "Σ α·y = 0", "It comes from ∂L/∂b = 0."),
-    Slip("dropped_upper_bound", True, "α ≤ C", "It comes from C − α − r = 0 with r ≥ 0."),
+    Slip(
+        "dropped_upper_bound",
+        True,
+        "α ≤ C",
+        "It comes from C − α − r = 0 with r ≥ 0. To check a hard margin, pass hard_margin=True.",
+    ),
     Slip(
         "dropped_lower_bound", True, "α ≥ 0", "The multiplier of an inequality is never negative."
     ),

@@ -44,6 +44,26 @@ class Audit(Shown):
         """Another problem, whose audit this candidate passes."""
         return self._diagnosed[1]
 
+    @property
+    def caution(self) -> str | None:
+        """Set when a pass says little, since the error's scales are large beside the classifier."""
+        if not self.ok:
+            return None
+        proven, f = self._found.proven, self._found.f
+        miss = proven.misses(f)
+        crossed = int((proven.f * (proven.f + miss) < 0).sum())
+        near = np.abs(miss[np.abs(proven.f) <= 1.001]).max(initial=0)
+        if near > max(0.25, self.tol):
+            fault = f"f is off by {near:.2g} near the boundary, where the margin is 1"
+        elif crossed > max(1, len(miss) / 10):
+            fault = f"it puts {crossed:,} of {len(miss):,} rows on the other side"
+        else:
+            return None
+        return (
+            f"Caution: it passes, yet {fault}. Far rows or a tiny w make the error's scales "
+            "lenient here, so use a smaller tol."
+        )
+
     def to_dict(self) -> dict[str, Any]:
         other = self.explained_by
         return {
@@ -51,6 +71,7 @@ class Audit(Shown):
             "error": self.error,
             "tol": self.tol,
             "errors": {part.name: float(part.error) for part in self._found.parts},
+            "caution": self.caution,
             "proof": self.optimum.proof,
             "diagnoses": [{"code": d.code, "message": d.message} for d in self.diagnoses],
             "explained_by": other
@@ -64,6 +85,13 @@ class Audit(Shown):
 
     def facts(self) -> list[tuple[str, str]]:
         return self.problem.facts()
+
+    def _explanation(self) -> list[str]:
+        if self.explained_by is None:
+            return []
+        problem = dict(self.explained_by.facts())["problem"]
+        flipped = "; classes swapped" * (self.explained_by.classes != self.problem.classes)
+        return [f"In all, the answer passes for {problem}{flipped}."]
 
     def blocks(self) -> list[Block]:
         rows = [
@@ -82,6 +110,8 @@ class Audit(Shown):
             Table(rows, ("judged", "found", "expected", "error", "")),
             f"{word}: it is {self.error:.3g} from the nearest optimum, and tol is {self.tol:g}.",
             *map(str, self.diagnoses),
+            *self._explanation(),
+            *filter(None, [self.caution]),
         ]
         if not self.ok and (code := audit_code(self.problem, self.candidate, self.tol)):
             blocks += ["To reproduce:", Code(code)]

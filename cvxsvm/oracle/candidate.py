@@ -36,6 +36,10 @@ class Candidate:
         if not parts:
             raise InputError("A Candidate needs at least one of w, b and alpha.")
         vars(self).update({name: _vector(value, name) for name, value in parts.items()})
+        if "alpha" in parts and "dual_coef" in parts:
+            sizes = np.abs(self.alpha), np.abs(self.dual_coef)
+            if len(sizes[0]) != len(sizes[1]) or not np.allclose(*sizes, atol=0, equal_nan=True):
+                raise InputError("alpha and dual_coef disagree. Give only one of them.")
         if self.b is not None:
             if len(self.b) != 1:
                 raise InputError(f"b must be one number, not {len(self.b)}.")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -63,12 +64,17 @@ def _built(group: Callable[[], Iterable[catalogue.Entry]], loss: str, intercept:
     ]
 
 
+def hard_margins(intercept: str) -> list[Case]:
+    """The default cases that are separable, each with C = ∞."""
+    hard = [replace(c, problem=c.problem.replace(C=math.inf)) for c in cases(intercept=intercept)]
+    return [case for case in hard if _has_optimum(case.problem)]
+
+
 def all_names() -> set[str]:
     return {case.name for case in _all(True, "hinge", "free")}
 
 
 def _has_optimum(problem: Problem) -> bool:
-    """With no intercept, some of the hard margins do not exist."""
     try:
         solved(problem)
     except NotSeparableError:

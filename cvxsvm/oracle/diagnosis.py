@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxsvm import lagrangian
+from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.measure import Measurement
 from cvxsvm.oracle.neighbours import Explanation, explain
 from cvxsvm.problem import Problem
@@ -41,7 +42,7 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
         return (rounded,), None
 
     diagnoses = []
-    if failed == {"b, by f(x)"} and _right_but_for_b(found, tol):
+    if failed == {"f = w·x + b"} and _right_but_for_b(found, tol):
         diagnoses.append(_wrong_intercept(found))
     # A flipped b with w = 0, or b = 0, can be another problem's answer as well as a recipe's.
     explanation = explain(found, tol, vary_C=not diagnoses)
@@ -49,7 +50,9 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
         diagnoses += _differences(found.problem, explanation)
     if failed & {"α in its box", "Σ α·y"}:
         diagnoses.append(_infeasible(found, tol))
-    return tuple(diagnoses or [_suboptimal(found)]), explanation.problem if explanation else None
+    return tuple(
+        diagnoses or [_suboptimal(found, tol)]
+    ), explanation.problem if explanation else None
 
 
 def _right_but_for_b(found: Measurement, tol: float) -> bool:
@@ -107,9 +110,16 @@ def _differences(problem: Problem, explanation: Explanation) -> list[Diagnosis]:
         found.append(Diagnosis("flipped_labels", message))
     if other.exact.C != problem.exact.C:
         message = f"It is optimal for C = {show(other.C, 4)}, not {show(problem.C, 4)}"
-        message += f": that fits {', or '.join(explanation.names)}." if explanation.names else "."
+        message += (
+            f": that fits {', or '.join(explanation.names)}."
+            if explanation.names
+            else ". A solver that stops early can look like this too."
+        )
         found.append(Diagnosis("wrong_C", message, explanation.names))
-    losses = {"squared_hinge": "It pays C·Σξ² for slack.", "hinge": "It pays C·Σξ, unsquared."}
+    losses = {
+        "squared_hinge": "It is optimal if slack costs C·Σξ².",
+        "hinge": "It is optimal if slack costs C·Σξ.",
+    }
     if other.loss != problem.loss:
         code = "squared_hinge" if other.is_squared else "plain_hinge"
         found.append(
@@ -118,10 +128,10 @@ def _differences(problem: Problem, explanation: Explanation) -> list[Diagnosis]:
     intercepts = {
         "penalized": (
             "penalized_intercept",
-            "It adds ½b² to the objective, as a constant feature does.",
+            "It is optimal if ½b² is added to the objective, as by a constant feature.",
         ),
-        "none": ("no_intercept", "It fixes b = 0, as a dual without Σ α·y = 0 does."),
-        "free": ("free_intercept", "It leaves b free and unpenalised."),
+        "none": ("no_intercept", "It is optimal with b = 0 fixed, as by a dual without Σ α·y = 0."),
+        "free": ("free_intercept", "It is optimal if b is free and unpenalised."),
     }
     if other.intercept != problem.intercept:
         code, message = intercepts[other.intercept]
@@ -182,7 +192,7 @@ def _kkt_residual(found: Measurement, alpha: Array, g: Array) -> float:
     return max(float(low - high), 0)
 
 
-def _suboptimal(found: Measurement) -> Diagnosis:
+def _suboptimal(found: Measurement, tol: float) -> Diagnosis:
     """Split the duality gap by the gap identity. The proven α stands in for a missing one."""
     problem, optimum = found.problem, found.proven.optimum
     alpha = optimum.alpha if found.alpha is None else found.alpha
@@ -199,14 +209,29 @@ def _suboptimal(found: Measurement) -> Diagnosis:
     by_row = np.abs(terms.margin_slackness + terms.bound_slackness)
     gap = by_row.sum() + terms.stationarity
     message = "It is not optimal, and no neighbouring problem that was tried explains it."
+    message += _plain_faults(found, tol)
     if terms.stationarity > gap / 10:
         share = terms.stationarity / gap
         message += f" {share:.0%} of the duality gap is the distance from w to Σ α·y·x."
-    whose = "the optimal α is" if found.alpha is None else "α ="
     for i in np.argsort(-by_row, kind="stable")[:3]:
         if by_row[i] > by_row.max() / 5 and by_row[i] > 1e-6 * gap:
+            own = "" if found.alpha is None else f"α = {alpha[i]:.4g} and "
             message += (
-                f"\n  row {i} carries {by_row[i] / gap:.1%} of the gap: {whose} {alpha[i]:.4g} "
-                f"with margin {margins[i]:.4g}; the optimal margin is {optimum.margins[i]:.4g}"
+                f"\n  row {i} carries {by_row[i] / gap:.1%} of the gap: the answer gives it "
+                f"{own}the margin {margins[i] + 0:.4g}; the optimum gives {optimum.margins[i]:.4g}"
             )
     return Diagnosis("suboptimal", message)
+
+
+def _plain_faults(found: Measurement, tol: float) -> str:
+    optimum = found.proven.optimum
+    if found.alpha is None:
+        zero = found.proven.relative(found.w) < 1e-6 and optimum.norm > 0
+        return " Its w is 0; check the shapes of y and w, and the objective." * zero
+    factor = found.alpha.sum() / optimum.alpha.sum()
+    if factor < 1e-6:
+        return " Its α is 0 throughout; check the sign of Σ α, and which bound is which."
+    rescaled = Measurement(found.problem, Candidate(alpha=found.alpha / factor))
+    if rescaled.error <= tol < abs(factor - 1):
+        return f" Its α is {factor:.4g} times an optimal α; here α is scaled so that w = Σ α·y·x."
+    return ""

@@ -67,7 +67,7 @@ class Measurement:
         if b is not None:
             low, high = optimum.b_interval
             expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
-            self.parts.append(Part("b, by f(x)", proven.f_error(self.f), f"b = {b:.6g}", expected))
+            self.parts.append(Part("f = w·x + b", proven.f_error(self.f), f"b = {b:.6g}", expected))
 
     def _add_w(self, name: str, moved: Array) -> None:
         found, expected = (

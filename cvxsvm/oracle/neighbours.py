@@ -32,7 +32,8 @@ def explain(found: Measurement, tol: float, vary_C: bool) -> Explanation | None:
     """The simplest neighbour whose audit the candidate passes, unless another fits far better."""
     problem, passing = found.problem, []
     for option in _options(found, tol, vary_C):
-        if option.error <= tol:
+        # A near miss is near many problems, so a neighbour must also fit far better than ours.
+        if option.error <= min(tol, found.error / 3):
             passing.append(option)
         if option.error <= min(tol, 1e-6):
             break
@@ -161,7 +162,7 @@ def _C_for_length(found: Measurement, kind: Problem) -> float:
         miss = length(proven.w, proven.optimum.b) / target - 1
         return miss if abs(miss) > 1e-5 else 0
 
-    if not 1e-280 < start < 1e280 or target == 0:
+    if not 1e-280 < start < 1e280 or target < 1e-6 * found.proven.w_unit:  # w = 0 fits any tiny C
         return math.nan
     step = -2 if excess(0) > 0 else 2
     for power in range(0, 4 * step, step):
@@ -169,4 +170,4 @@ def _C_for_length(found: Measurement, kind: Problem) -> float:
             return start * 10 ** brentq(
                 excess, power, power + step, xtol=1e-4, maxiter=12, disp=False
             )
-    return start * 10.0 ** (4 * step)
+    return start * 1e8 if step > 0 else math.nan  # no C makes w longer than a hard margin

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxsvm.errors import InputError, NotSeparableError
+from cvxsvm.inputs import checked_points
 from cvxsvm.kernels import RBF, Polynomial, Precomputed
 from cvxsvm.kkt import MEANING, Category
 from cvxsvm.labels import label_array
-from cvxsvm.problem import Problem, checked_points
+from cvxsvm.problem import Problem
 from cvxsvm.rationals import EPS, Array, Rationals, frozen, to_float, to_text
 from cvxsvm.tables import Block, Shown, Table, count, show
 
@@ -138,6 +139,9 @@ class Optimum(Shown):
                 f"X has {count(found, 'column')}, but the problem has {count(expected, what)}. "
                 "Give one column for each."
             )
+        ours, theirs = self.problem.feature_names or (), map(str, getattr(X, "columns", ()))
+        if any(name != own and name in ours for name, own in zip(theirs, ours)):
+            raise InputError(f"X has its columns in another order. Give them as {list(ours)}.")
         return points
 
     def to_dict(self) -> dict[str, Any]:

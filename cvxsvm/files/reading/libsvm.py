@@ -80,7 +80,7 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
     facts.insert(0, ("label", "the first field of each line"))
     if base == 0 and features[-1] == len(labels) and _has_serial_numbers(lines):
         facts.append(
-            ("note", "index 0 numbers the rows; it is a feature unless the kernel is precomputed")
+            ("note", "index 0 numbers the rows; it is a feature, except under a precomputed kernel")
         )
     if options.features is not None:
         features = _chosen(options.features, features)

@@ -1,0 +1,96 @@
+"""Checking the arguments of a `Problem`."""
+
+from __future__ import annotations
+
+import math
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from cvxsvm import kernels, limits
+from cvxsvm.errors import InputError
+from cvxsvm.kernels import Kernel, Linear, Polynomial, Precomputed
+from cvxsvm.rationals import Array, Rationals, as_array
+from cvxsvm.tables import count
+
+
+def checked_points(X: Any) -> Rationals:
+    """X as a matrix of exact, finite numbers."""
+    if isinstance(X, Rationals):
+        return X
+    array = as_array(X, "X")
+    if array.size == 0:
+        raise InputError(f"X is empty (shape {array.shape}). Give at least two rows and a column.")
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be 2-D, one row a point, but has shape {array.shape}. "
+            "Write one point as [[x1, x2, ...]], and one feature as X.reshape(-1, 1)."
+        )
+    limits.require_shape(*array.shape)
+    return Rationals.of(array, "X")
+
+
+def is_infinite(C: Any) -> bool:
+    if isinstance(C, str):
+        return C.strip().lower().lstrip("+") in ("inf", "infinity", "∞")
+    if isinstance(C, Decimal):
+        return C.is_infinite() and C > 0
+    return isinstance(C, float | np.floating) and math.inf == C
+
+
+def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def checked_weights(given: Any, y: Array, classes: tuple[Any, Any]) -> Rationals:
+    if given is None:
+        return Rationals(np.ones(len(y)))
+    if not isinstance(given, Rationals):
+        given = Rationals.of(np.atleast_1d(as_array(given, "sample_weight")), "sample_weight")
+    if given.floats.shape not in (y.shape, (len(y), 1)):
+        raise InputError(
+            f"sample_weight has shape {given.floats.shape}. Its length must match the "
+            f"{count(len(y), 'row')} of X."
+        )
+    weights = given[:, 0] if given.floats.ndim == 2 else given
+    if (weights.values < 0).any():
+        i = int(np.argmax(weights.values < 0))
+        raise InputError(f"sample_weight[{i}] is negative. Weights must be 0 or more.")
+    if ((weights.values > 0) & (weights.floats == 0)).any():
+        raise InputError("A sample_weight is too small for float64. Make it 0, or rescale.")
+    for sign, label in zip((-1, 1), classes):
+        if not weights.floats[y == sign].any():
+            raise InputError(
+                f"The class {label!r} has no weight: sample_weight is zero on all its rows. "
+                "Give one of them a positive weight."
+            )
+    return weights
+
+
+def checked_kernel(kernel: Any, points: Rationals) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise InputError(
+            "kernel must be cvxsvm.Linear(), Polynomial(...), RBF(...) or Precomputed(), "
+            f"not {kernel!r}."
+        )
+    m, d = points.floats.shape
+    if not isinstance(kernel, Precomputed):
+        what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
+        limits.require(min(m, d) * d, limits.WIDE_CELLS, what, "Use fewer features.")
+    if not isinstance(kernel, Linear):
+        fix = "Use a sample of the rows, or the linear kernel."
+        limits.require(m, limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
+    if isinstance(kernel, Precomputed):
+        kernels.require_gram_matrix(points.floats)
+    kernel = kernels.for_data(kernel, points)
+    if isinstance(kernel, Polynomial):
+        with np.errstate(all="ignore"):
+            longest = points.floats[[(points.floats**2).sum(axis=1).argmax()]]
+            if not kernel(longest, longest) < 1e300:
+                raise InputError(
+                    "The polynomial kernel's values are past float64's range. Scale the features "
+                    "down, or lower gamma or the degree."
+                )
+    return kernel
