@@ -245,3 +245,16 @@ def test_the_literal_programs_solve_as_they_stand():
         formulations.hinge(known("three_points"))
     with pytest.raises(cvxsvm.InputError, match="variants"):
         formulations.dual(problem.replace(intercept="none"))
+
+
+@pytest.mark.parametrize("name", sorted(set(HOSTILE) - BEYOND_FLOATS))
+def test_solve_formulation_picks_a_good_answer_unaided(name):
+    problem = HOSTILE[name]
+    try:
+        value = cvxsvm.solve(problem).objective
+    except cvxsvm.NotSeparableError:
+        value = None
+    for form in ["hard_margin"] if problem.is_hard else ["soft_margin", "dual", "hinge"]:
+        found = solve_formulation(getattr(formulations, form), problem).objective
+        factor = problem.C * len(problem.y) if form == "hinge" else 1
+        assert (found and found * factor) == (value and pytest.approx(value, rel=1e-6, abs=0)), form

@@ -133,6 +133,8 @@ def _fitted_C(found: Measurement, kind: Problem) -> Fraction | None:
     """The C at which `kind` could have this answer. The audit then decides whether it does."""
     active, s = kind.active, kind.sample_weight[kind.active]
     alpha = found.candidate.alpha_for(kind)
+    if alpha is not None and alpha.sum() < 1e-9 * found.proven.optimum.alpha.sum():
+        return None  # a solver's 0, which some tiny C would fit
     try:
         if alpha is not None and kind.is_squared:  # α = 2C·s·ξ
             margins = kind.y * Measurement(_with_optimum(kind), found.candidate).f

@@ -28,16 +28,20 @@ class RoundedDirection:
     def __call__(self, point: DualPoint) -> tuple[list[fmpq], bool]:
         rows, n, m = list(point.free), len(point.free), len(point.at_bound)
         self.steps -= 1
-        self.effort -= (n**3 / 25 + n * n * 3 + n * m / 4 + 10 * m) * self.bits / 192
-        if self.steps < 0 or self.effort < 0:
-            raise OutOfEffort
+        self._spend(n * n + 2 * n * m + 10 * m)
         signed = (n > 30 and self._refine(point)) or self._solve(point)
         if point.problem.intercept == "free":
             k = max(range(n), key=lambda k: abs(signed[k]))
             signed[k] -= sum(signed[:n], point.held_balance)
         return [c * point.y(i) - point.free[i] for i, c in zip(rows, signed)], False
 
+    def _spend(self, microseconds: float) -> None:
+        self.effort -= microseconds * self.bits / 192
+        if self.steps < 0 or self.effort < 0:
+            raise OutOfEffort
+
     def _solve(self, point: DualPoint) -> list[fmpq]:
+        self._spend(len(point.free) ** 3 / 25 + 3 * len(point.free) ** 2)
         A, right = kkt_matrix(point, list(point.free)), right_side(point)
         # A faint pull towards the present α makes dependent points harmless: they give a very
         # long step, which ends at a bound.

@@ -86,25 +86,21 @@ def solve_formulation(build: Builder, problem: Problem, solver: str | None = Non
 def _doubt(solution: Solution, problem: Problem, tried: list[Solution]) -> float:
     """The relative gap between the primal value of (w, b) and the dual value of α."""
     if solution.objective is None:
-        return 1e3 if solution.status in (cp.INFEASIBLE, cp.UNBOUNDED) else math.inf
+        # Only a hard margin can fail to exist, and that word beats a point that is far off.
+        believable = problem.is_hard and solution.status in (cp.INFEASIBLE, cp.UNBOUNDED)
+        return 0.5 if believable else math.inf
     if solution.alpha is None:  # no multipliers, so trust the lowest value once it comes twice
-        values = sorted(s.objective for s in tried if s.objective is not None)
-        rival = values[1] if len(values) > 1 else 2 * values[0]
-        return (
-            abs(rival - values[0]) / (abs(values[0]) or 1)
-            if solution.objective == values[0]
-            else 1e2
-        )
+        others = [s.objective for s in tried if s.objective is not None and s is not solution]
+        rival = min(others, default=math.inf)
+        return 2 if rival < solution.objective else 1 - solution.objective / (rival or math.inf)
     active, alpha = problem.active, solution.alpha
     slack = np.maximum(0, 1 - solution.margins[active])
     total = np.abs(alpha).sum() or 1
     unmet = np.abs(alpha[active] @ (solution.margins[active] - 1 + slack)) / total
-    if problem.is_hard:
-        unmet += slack.max()
-    elif problem.is_squared:
-        unmet += np.abs(2 * problem.costs[active] * slack - alpha[active]) @ slack / total
-    else:
-        unmet += np.abs(problem.costs[active] - alpha[active]) @ slack / total
+    price = 2 * problem.costs[active] * slack if problem.is_squared else problem.costs[active]
+    paid = math.inf if problem.is_hard else np.abs(price - alpha[active]) @ slack / total
+    # Small slacks can also be removed, by lengthening w. That is cheaper when C is huge.
+    unmet += min(paid, slack.max() / max(1 - slack.max(), 1e-9))
     X = centred_features(problem)
     return float(unmet + np.sum((solution.w - (alpha * problem.y) @ X) ** 2) / total)
 
