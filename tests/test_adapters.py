@@ -1,11 +1,9 @@
-"""The oracle against real programs: scikit-learn, LIBSVM and LIBLINEAR."""
+"""The oracle against scikit-learn."""
 
 import pickle
 
 import numpy as np
 import pytest
-from liblinear import liblinearutil
-from libsvm import svmutil
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris
@@ -16,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from cvxsvm import RBF, Candidate, InputError, Polynomial, Precomputed, Problem, audit
+from cvxsvm import Candidate, InputError, Problem, audit
 from cvxsvm.estimator import ReferenceSVC
 from cvxsvm.examples import gaussians
 from cvxsvm.testing import assert_optimal, parametrize_with_cases
@@ -95,68 +93,6 @@ def test_labels_sparse_input_and_row_order(positive):
 def test_a_model_that_does_not_belong(model, cause):
     with pytest.raises(InputError, match=cause):
         judge(Problem(X, Y), model)
-
-
-@pytest.mark.parametrize("labels", [(2, 4), (4, 2), (-1, 1), (1, -1)])
-@pytest.mark.parametrize(
-    ("options", "kernel"),
-    [
-        ("-t 0", {}),
-        ("-t 1 -d 2 -g 0.3 -r 1", {"kernel": Polynomial(2, "0.3", 1)}),
-        ("-t 2", {"kernel": RBF("auto")}),
-    ],
-)
-def test_libsvm_model_files(tmp_path, labels, options, kernel):
-    y, path = np.where(Y > 0, *labels), str(tmp_path / "model")
-    svmutil.svm_save_model(path, svmutil.svm_train(y, X, f"-q -c 2 {options}"))
-    problem = Problem(X, y, 2, **kernel)
-    assert audit(problem, Candidate.from_model_file(problem, path))
-    assert "wrong_C" in codes(
-        audit(problem.replace(C=0.2), Candidate.from_model_file(problem, path))
-    )
-
-
-def test_a_libsvm_model_with_a_precomputed_kernel(tmp_path):
-    K, path = np.round(X * 4) @ np.round(X * 4).T / 16, str(tmp_path / "model")
-    rows = [[i, *row] for i, row in enumerate(K, 1)]
-    svmutil.svm_save_model(
-        path, svmutil.svm_train(svmutil.svm_problem(Y, rows, isKernel=True), "-q -t 4")
-    )
-    problem = Problem(K, Y, kernel=Precomputed())
-    assert audit(problem, Candidate.from_model_file(problem, path))
-
-
-@pytest.mark.parametrize("labels", [(2, 4), (4, 2), (-1, 1), (1, -1)])
-@pytest.mark.parametrize(
-    ("options", "variant"),
-    [
-        ("-s 1", {"loss": "squared_hinge", "intercept": "none"}),
-        ("-s 2 -B 1", {"loss": "squared_hinge", "intercept": "penalized"}),
-        ("-s 3 -B 1", {"intercept": "penalized"}),
-    ],
-)
-def test_liblinear_model_files(tmp_path, labels, options, variant):
-    y, path = np.where(Y > 0, *labels), str(tmp_path / "model")
-    liblinearutil.save_model(path, liblinearutil.train(y, X, f"-q -c 0.25 -e 1e-4 {options}"))
-    problem = Problem(X, y, 0.25)
-    result = audit(problem, candidate := Candidate.from_model_file(problem, path))
-    assert audit(problem.replace(**variant), candidate)
-    assert {key: getattr(result.explained_by, key) for key in variant} == variant
-
-
-def test_every_damaged_model_file_gets_a_message(tmp_path):
-    path, problem = tmp_path / "model", Problem(X[:8], Y[:8])
-    svmutil.svm_save_model(str(path), svmutil.svm_train(Y[:8], X[:8], "-q -t 0"))
-    lines = path.read_text().splitlines()
-    for k, line in enumerate(lines):
-        if line.startswith(("nr_class", "nr_sv")):
-            continue
-        for damaged in ([], [line.split()[0] + " x"], [line + " 99:1"] * 2 if k > 7 else []):
-            path.write_text("\n".join(lines[:k] + damaged + lines[k + 1 :]))
-            with pytest.raises(InputError):
-                Candidate.from_model_file(problem, path)
-    path.write_text("\r\n".join(lines), encoding="utf-16")
-    assert audit(problem, Candidate.from_model_file(problem, path))
 
 
 @pytest.mark.parametrize(

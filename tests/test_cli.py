@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import pytest
-from libsvm import svmutil
 from reference import ROOT, run_cli
 from typer.testing import CliRunner
 
@@ -127,6 +126,7 @@ def test_a_console_without_greek_letters():
 
 
 def test_exported_cases_go_through_libsvm_and_back(cli, tmp_path):
+    svmutil = pytest.importorskip("libsvm.svmutil")
     cli("cases --export out --kernel linear,poly,rbf,precomputed --sample-weight --hard-margin")
     files = sorted((tmp_path / "out").glob("*.json"))
     assert len(files) >= 60
