@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxsvm import kernels, limits
 from cvxsvm.errors import InputError
-from cvxsvm.kernels import Kernel, Linear, Polynomial, Precomputed
+from cvxsvm.kernels import Kernel, Polynomial, Precomputed
 from cvxsvm.rationals import Array, Rationals, as_array
 from cvxsvm.tables import count
 
@@ -76,12 +76,7 @@ def checked_kernel(kernel: Any, points: Rationals) -> Kernel:
             f"not {kernel!r}."
         )
     m, d = points.floats.shape
-    if not isinstance(kernel, Precomputed):
-        what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
-        limits.require(min(m, d) * d, limits.WIDE_CELLS, what, "Use fewer features.")
-    if not isinstance(kernel, Linear):
-        fix = "Use a sample of the rows, or the linear kernel."
-        limits.require(m, limits.KERNEL_ROWS, f"rows with the {kernel.name} kernel", fix)
+    limits.require_solvable(m, d, kernel.name)
     if isinstance(kernel, Precomputed):
         kernels.require_gram_matrix(points.floats)
     kernel = kernels.for_data(kernel, points)

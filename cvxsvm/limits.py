@@ -32,3 +32,23 @@ def require_shape(rows: int, columns: int) -> None:
     require(rows, ROWS, "rows", "Use a sample of the rows.")
     require(columns, COLUMNS, "columns", "Use fewer features.")
     require(rows * columns, CELLS, f"cells ({rows:,} × {columns:,})", "Use fewer rows or features.")
+
+
+def require_solvable(m: int, d: int, kernel: str) -> None:
+    require_shape(m, d)
+    if kernel != "linear":
+        fix = "Use a sample of the rows, or the linear kernel."
+        require(m, KERNEL_ROWS, f"rows with the {kernel} kernel", fix)
+    if kernel != "precomputed":
+        what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
+        require(min(m, d) * d, WIDE_CELLS, what, "Use fewer features.")
+
+
+def require_verifiable(m: int, d: int, kernel: str) -> None:
+    require_solvable(m, d, kernel)
+    fix = "verify solves the whole programs; use solve, or a sample of the rows."
+    if kernel == "linear":
+        require(m, VERIFY_ROWS, "rows", fix)
+        require(m * d, VERIFY_CELLS, f"cells ({m:,} × {d:,})", fix)
+    else:
+        require(m, VERIFY_KERNEL_ROWS, "rows with a kernel", fix)

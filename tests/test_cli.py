@@ -217,3 +217,11 @@ def test_a_terminal_sees_progress_and_ctrl_c_stops_cleanly(tmp_path):
         assert (process.wait(), process.stdout.read()) == (130, b"")
     rest = os.read(ours, 100_000)
     assert b"interrupted" in rest and b"Traceback" not in rest
+
+
+@pytest.mark.parametrize("row", ["{y},1\n", "{y} 1:1\n"])
+def test_too_many_rows_are_refused_before_the_numbers_are_read(cli, tmp_path, row):
+    rows = [row.format(y=y) for y in ("+1", "-1") * 1001]
+    (tmp_path / "long").write_text("".join(rows) + rows[0][:-1] + "x\n")
+    assert "limit of 2,000" in cli("verify long --kernel rbf --label 1").stderr
+    assert "'1x' is not a number" in cli("solve long --kernel rbf --label 1").stderr

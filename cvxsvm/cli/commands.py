@@ -16,7 +16,7 @@ from typer import Argument, Option
 import cvxsvm
 from cvxsvm import checker, limits
 from cvxsvm.cli import answers
-from cvxsvm.cli.options import Options
+from cvxsvm.cli.options import Options, SizeLimit
 from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
@@ -73,7 +73,7 @@ def verify(
     certificate: Certificate = None,
 ) -> Result:
     """Check the four formulations against the proven optimum, on DATA or a built-in example."""
-    problem, facts = _load(data, options, plot, certificate)
+    problem, facts = _load(data, options, plot, certificate, limits.require_verifiable)
     report = cvxsvm.verify(problem, solver=solver, tol=tol)
     code = {"verified": HOLDS, "refuted": FAILS, "inconclusive": INCONCLUSIVE}[report.verdict]
     files = _files(report.optimum or report.witness, plot, certificate)
@@ -89,7 +89,7 @@ def solve(
     certificate: Certificate = None,
 ) -> Result:
     """Give the proven optimum alone."""
-    problem, facts = _load(data, options, plot, certificate)
+    problem, facts = _load(data, options, plot, certificate, limits.require_solvable)
     try:
         optimum = cvxsvm.solve(problem)
     except NotSeparableError as witness:
@@ -186,7 +186,11 @@ def _print_version() -> None:
 
 
 def _load(
-    data: Path | None, options: Options, plot: Path | None, certificate: Path | None
+    data: Path | None,
+    options: Options,
+    plot: Path | None,
+    certificate: Path | None,
+    limit: SizeLimit,
 ) -> tuple[Problem, Facts]:
     if plot:
         output.require_writable(plot, data, certificate)
@@ -196,10 +200,14 @@ def _load(
         output.require_writable(certificate, data)
     if data is None:
         return options.example(), [("data", "the built-in example; 9 rows, 2 features")]
-    dataset = options.read(data)
-    if certificate:
-        fix = "Leave out --certificate, or use fewer rows."
-        limits.require(dataset.X.size, limits.CERTIFICATE_CELLS, "cells in a certificate", fix)
+
+    def require_size(m: int, d: int, kernel: str) -> None:
+        limit(m, d, kernel)
+        if certificate:
+            fix = "Leave out --certificate, or use fewer rows."
+            limits.require(m * d, limits.CERTIFICATE_CELLS, "cells in a certificate", fix)
+
+    dataset = options.read(data, require_size)
     return options.problem_on(dataset), dataset.facts()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from cvxsvm import examples
+from cvxsvm import examples, limits
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading.dataset import Dataset, read
 from cvxsvm.kernels import Kernel, Precomputed, kernel_by_name
@@ -25,6 +26,7 @@ def _of_file(text: str, *names: str, metavar: str | None = None) -> Any:
 
 
 Text = str | None
+SizeLimit = Callable[[int, int, str], None]
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ class Options:
     decimal: Annotated[Text, _of_file("The decimal mark: . or ,")] = None
     encoding: Annotated[Text, _of_file("Such as utf-8 or cp1252.")] = None
 
-    def read(self, path: Path) -> Dataset:
-        return read(path, **{name: getattr(self, name) for name in FILE_OPTIONS})
+    def read(self, path: Path, limit: SizeLimit = limits.require_solvable) -> Dataset:
+        kernel, given = self._kernel().name, {name: getattr(self, name) for name in FILE_OPTIONS}
+        return read(path, check_shape=lambda m, d: limit(m, d, kernel), **given)
 
     def example(self) -> Problem:
         if given := [name for name in FILE_OPTIONS if getattr(self, name)]:

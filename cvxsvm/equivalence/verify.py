@@ -27,7 +27,7 @@ def verify(problem: Problem, *, solver: str | None = None, tol: float = 1e-8) ->
     Distances in w and in margins get √tol.
     """
     require_problem(problem)
-    _require_size(problem)
+    limits.require_verifiable(len(problem.y), problem.X.shape[1], problem.kernel.name)
     solver, tol = solver_name(solver), to_float(positive_number(tol, "tol"))
     if tol >= 1:
         raise InputError(f"tol must be below 1, such as 1e-8, not {tol:g}.")
@@ -97,13 +97,3 @@ def _checks(
 
 def _solutions(runs: dict[str, Run]) -> dict[str, Solution]:
     return {name: runs[name].solution for name in NAMES if name in runs}
-
-
-def _require_size(problem: Problem) -> None:
-    m, d = problem.X.shape
-    fix = "verify solves the whole programs; use solve, or a sample of the rows."
-    if problem.is_linear:
-        limits.require(m, limits.VERIFY_ROWS, "rows", fix)
-        limits.require(m * d, limits.VERIFY_CELLS, f"cells ({m:,} × {d:,})", fix)
-    else:
-        limits.require(m, limits.VERIFY_KERNEL_ROWS, "rows with a kernel", fix)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ def read(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    check_shape: Callable[[int, int], None] | None = None,
 ) -> Dataset:
     """The data in a table or a LIBSVM file, with every number exact: 0.1 there is 1/10.
 
@@ -36,10 +38,14 @@ def read(
 
     `header`, `delimiter`, `decimal` and `encoding` are found from the file when they are None.
     What was decided is in the result's `facts()`; what is in doubt raises `InputError`.
+
+    `check_shape(rows, features)` may refuse the file before the slow work of reading its numbers.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not {type(path).__name__}.")
     given = options.checked(label, features, classes, drop_missing, header, delimiter, decimal)
+    if check_shape and not drop_missing:  # how many rows will be dropped is not known so early
+        given = replace(given, check_shape=check_shape)
     progress.report(f"reading {path}")
     try:
         lines, used = read_lines(Path(os.path.expanduser(path)), encoding and str(encoding))

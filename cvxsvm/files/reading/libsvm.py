@@ -86,7 +86,7 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
         features = _chosen(options.features, features)
     selection = Selection(labels, line_numbers, "first field", options.classes, facts)
     m, d = len(selection.rows), len(features)
-    limits.require_shape(m, d)
+    options.check_shape(m, d)
     what = f"cells, with the zeros filled in ({m:,} × {d:,}),"
     limits.require(m * d, limits.FILE_DENSE_CELLS, what, "Use fewer rows, or --features a,b.")
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from cvxsvm import limits
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading.cells import DELIMITERS
 
@@ -22,6 +23,7 @@ class Options:
     header: bool | None
     delimiter: str | None
     decimal: str | None
+    check_shape: Callable[[int, int], None] = limits.require_shape
 
 
 def checked(

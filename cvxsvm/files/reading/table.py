@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cvxsvm import limits, progress
+from cvxsvm import progress
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import layout
 from cvxsvm.files.reading.cells import DELIMITERS, Cells
@@ -39,7 +39,7 @@ def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
 
     selection = Selection(grid.cells[:, label].tolist(), grid.lines, name, options.classes, facts)
     features = features or columns.guess_features(label, facts)
-    limits.require_shape(len(selection.rows), len(features))
+    options.check_shape(len(selection.rows), len(features))
     numbers = Numbers(
         options.decimal or _decimal_mark(grid, selection.rows, features, cells, facts)
     )
