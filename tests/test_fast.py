@@ -73,8 +73,8 @@ def test_the_vectorised_sum_is_exact(c, X):
 
 
 def test_the_vectorised_sum_at_its_largest_terms():
-    c = np.full(10_000, 1 - 2.0**-53)
-    assert to_fraction(exact_product(c, c[:, None])[0, 0]) == 10_000 * Fraction(c[0]) ** 2
+    c = np.random.default_rng(0).uniform(0.99, 1, 10_000)
+    assert to_fraction(exact_product(c, c[:, None])[0, 0]) == sum(Fraction(v) ** 2 for v in c)
 
 
 @pytest.mark.parametrize("gamma", [1e-6, 0.3, 40])

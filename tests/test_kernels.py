@@ -167,6 +167,17 @@ def test_a_stopped_enclosure_is_wide_but_true():
     assert checker.check(stopped.certificate())
 
 
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_what_a_rough_alpha_decides_is_true(variant):
+    problem = Problem(X[:25], Y[:25], kernel=RBF(1), **variant)
+    truth, decided = solve(problem).categories, 0
+    for gamma in (1 + 1e-9, 1.0001, 1.01, 1.3, 3):
+        rough = prove(problem, solve(problem.replace(kernel=RBF(gamma))).alpha, effort=0)
+        assert all(found in (true, "undecided") for found, true in zip(rough.categories, truth))
+        decided += 25 - rough.categories.count("undecided")
+    assert decided > 10
+
+
 @pytest.mark.parametrize("gamma", [1e-6, 1e-2, 1, 1e4])
 def test_verify_at_extreme_gamma(gamma):
     X, y = make_moons(30, noise=0.3, random_state=0)
