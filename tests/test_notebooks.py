@@ -89,7 +89,11 @@ def run(notebook, folder):
     manager = AsyncKernelManager()
     # A kernel named python3 may belong to another environment.
     manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel", "-f", "{connection_file}"]
-    client = NotebookClient(notebook, km=manager, resources={"metadata": {"path": folder}})
+    resources = {"metadata": {"path": folder}}
+    client = NotebookClient(notebook, km=manager, timeout=180, resources=resources)
+    # nbclient's stand-in for a widget writes to the socket that it is waiting on, and can then
+    # miss the kernel's reply for good. Without it, a widget's output lands in its cell.
+    client.comm_open_handlers.clear()
     client.execute(cleanup_kc=True)
 
 
@@ -113,6 +117,8 @@ def test_runs_and_judges_answers(name, tmp_path, monkeypatch):
 
     assert complaints(notebook) == []
     assert "image/png" in code_cells(notebook)[0].outputs[0].data
+    for cell in tagged(notebook, "slider"):
+        assert any("image/png" in output.get("data", {}) for output in cell.outputs)
     for cell in exercises:
         assert printed(cell).startswith("Not answered yet")
     for cell in wrong:
