@@ -154,7 +154,7 @@ def test_the_reproduction_runs_and_gives_the_same_review(capsys):
 
 def test_many_audits_solve_once(monkeypatch):
     solves, prove = [], solver.prove
-    monkeypatch.setattr(solver, "prove", lambda p: solves.append(p) or prove(p))
+    monkeypatch.setattr(solver, "prove", lambda p, **more: solves.append(p) or prove(p, **more))
     problem = Problem(X, Y)
     assert not any(audit(problem, Candidate(w=[k, 9], b=0)) for k in range(5))
     assert solves == [problem]

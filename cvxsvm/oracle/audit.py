@@ -83,9 +83,6 @@ class Audit(Shown):
             },
         }
 
-    def facts(self) -> list[tuple[str, str]]:
-        return self.problem.facts()
-
     def _explanation(self) -> list[str]:
         if self.explained_by is None:
             return []
@@ -106,7 +103,7 @@ class Audit(Shown):
         ]
         word = "passes" if self.ok else "fails"
         blocks: list[Block] = [
-            Table(self.facts()),
+            Table(self.problem.facts()),
             Table(rows, ("judged", "found", "expected", "error", "")),
             f"{word}: it is {self.error:.3g} from the nearest optimum, and tol is {self.tol:g}.",
             *map(str, self.diagnoses),

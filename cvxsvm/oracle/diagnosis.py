@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxsvm import lagrangian
 from cvxsvm.oracle.candidate import Candidate
-from cvxsvm.oracle.measure import Measurement
+from cvxsvm.oracle.measure import BALANCE, BOX, DECISION, Measurement
 from cvxsvm.oracle.neighbours import Explanation, explain
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
@@ -42,13 +42,13 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
         return (rounded,), None
 
     diagnoses = []
-    if failed == {"f = w·x + b"} and _right_but_for_b(found, tol):
+    if failed == {DECISION} and _right_but_for_b(found, tol):
         diagnoses.append(_wrong_intercept(found))
     # A flipped b with w = 0, or b = 0, can be another problem's answer as well as a recipe's.
     explanation = explain(found, tol, vary_C=not diagnoses)
     if explanation:
         diagnoses += _differences(found.problem, explanation)
-    if failed & {"α in its box", "Σ α·y"}:
+    if failed & {BOX, BALANCE}:
         diagnoses.append(_infeasible(found, tol))
     return tuple(
         diagnoses or [_suboptimal(found, tol)]
@@ -151,7 +151,7 @@ def _infeasible(found: Measurement, tol: float) -> Diagnosis:
             faults["negative"] += " Its signs are those of y, so pass it as dual_coef."
     if (above := np.flatnonzero(outside & (alpha > 0))).size:
         faults["above C"] = f"α is above its bound C at rows {show(above)}."
-    if "Σ α·y" in found.fails(tol):
+    if BALANCE in found.fails(tol):
         faults["unbalanced"] = f"Σ α·y is {alpha @ problem.y:.6g}, not 0."
     return Diagnosis("infeasible_alpha", " ".join(faults.values()), tuple(faults))
 
@@ -159,7 +159,7 @@ def _infeasible(found: Measurement, tol: float) -> Diagnosis:
 def _float32_kernel(found: Measurement) -> Diagnosis | None:
     """The rounded matrix can be indefinite and have no optimum, so compare KKT residuals."""
     problem, alpha = found.problem, found.alpha
-    if alpha is None or found.fails(1e-6) & {"α in its box", "Σ α·y"} or not problem.is_textbook:
+    if alpha is None or found.fails(1e-6) & {BOX, BALANCE} or not problem.is_textbook:
         return None
     support = np.flatnonzero(alpha)
     if not 0 < len(support) * len(alpha) <= 2e9:

@@ -15,6 +15,9 @@ from cvxsvm.proof.solver import solved
 from cvxsvm.rationals import Array
 from cvxsvm.solving.frames import centred_features
 
+# The parts that a diagnosis asks about, by the names that the review prints.
+DECISION, BOX, BALANCE = "f = w·x + b", "α in its box", "Σ α·y"
+
 
 class Part(NamedTuple):
     """One respect in which a candidate is judged."""
@@ -67,7 +70,7 @@ class Measurement:
         if b is not None:
             low, high = optimum.b_interval
             expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
-            self.parts.append(Part("f = w·x + b", proven.f_error(self.f), f"b = {b:.6g}", expected))
+            self.parts.append(Part(DECISION, proven.f_error(self.f), f"b = {b:.6g}", expected))
 
     def _add_w(self, name: str, moved: Array) -> None:
         found, expected = (
@@ -84,9 +87,9 @@ class Measurement:
         i, balance = int(self.outside_box.argmax()), alpha @ problem.y
         worst = f"α[{i}] = {alpha[i]:.6g}", f"0 to {upper[i]:.6g}"
         worst = worst if self.outside_box[i] else ("inside", "inside")
-        self.parts.append(Part("α in its box", self.outside_box[i], *worst))
+        self.parts.append(Part(BOX, self.outside_box[i], *worst))
         if problem.intercept == "free":
-            self.parts.append(Part("Σ α·y", abs(balance) / optimum.alpha.sum(), balance, 0))
+            self.parts.append(Part(BALANCE, abs(balance) / optimum.alpha.sum(), balance, 0))
         # D(α) − D(α*) is the slope of D at α* times the change, less half the curvature's term.
         change, slope = alpha - optimum.alpha, 1 - optimum.margins
         curvature = moved @ moved

@@ -14,7 +14,7 @@ import numpy as np
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.oracle.measure import Measurement, yardstick
 from cvxsvm.problem import INTERCEPTS, LOSSES, Problem
-from cvxsvm.proof.solver import SIDE_EFFORT, prove
+from cvxsvm.proof.solver import SIDE_EFFORT, solved
 
 SMALL = 20_000  # up to so many numbers, C is searched together with the loss and the intercept
 C_CHANGES = 3  # a fitted C can take any value, so it counts as several changes
@@ -124,8 +124,7 @@ def _variant(problem: Problem, kind: Problem, **changes: Any) -> Problem:
 
 
 def _with_optimum(problem: Problem) -> Problem:
-    if "optimum" not in problem.memo:
-        problem.memo["optimum"] = prove(problem, effort=SIDE_EFFORT / 10)
+    solved(problem, SIDE_EFFORT / 10)  # the audit would otherwise solve it with no limit
     return problem
 
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
 from flint import fmpq, fmpq_mat
 
 from cvxsvm import progress
@@ -127,8 +126,7 @@ def _violators(point: DualPoint, scores: Scores, slack: fmpq) -> list[int]:
     below, above = point.demands(scores)
     b = point.fixed_b()
     if b is None and point.free:
-        i, alpha = next(iter(point.free.items()))
-        b = point.y(i) * (1 - point.ridge(i) * alpha) - scores.exact(np.array([i]))[0]
+        (b,) = point.free_demands(scores, [next(iter(point.free))])
     if b is None:
         # With no free row, Σ α_i y_i = 0 lets only a pair move.
         assert below and above, "both classes have rows, so b is limited on both sides"

@@ -150,15 +150,17 @@ class DualPoint:
             return None
         return self.balance() if self.problem.intercept == "penalized" else fmpq(0)
 
-    def free_demands(self, scores: Scores) -> list[fmpq]:
-        """The b that each free row needs: its margin must be 1, less any squared-hinge slack."""
-        g = scores.exact(np.array(list(self.free), dtype=int))
-        return [self.y(i) * (1 - self.ridge(i) * a) - v for (i, a), v in zip(self.free.items(), g)]
+    def free_demands(self, scores: Scores, rows: list[int]) -> list[fmpq]:
+        """The b that each of these free rows needs: margin 1, less any squared-hinge slack."""
+        g = scores.exact(np.array(rows, dtype=int))
+        return [self.y(i) * (1 - self.ridge(i) * self.free[i]) - v for i, v in zip(rows, g)]
 
     def b_limits(self, scores: Scores) -> tuple[fmpq, fmpq]:
         """Every KKT condition as low ≤ b ≤ high. So α is optimal exactly when low ≤ high."""
         below, above = self.demands(scores)
-        both = self.free_demands(scores) + [b for b in [self.fixed_b()] if b is not None]
+        both = self.free_demands(scores, list(self.free))
+        if (fixed := self.fixed_b()) is not None:
+            both.append(fixed)
         return max(both + [below.b] if below else both), min(both + [above.b] if above else both)
 
     def is_feasible(self) -> bool:

@@ -37,11 +37,11 @@ def solve(problem: Problem) -> Optimum:
     return prove(problem)
 
 
-def solved(problem: Problem) -> Optimum:
-    """`solve`, done once for each `Problem` object."""
+def solved(problem: Problem, effort: float = math.inf) -> Optimum:
+    """`prove`, done once for each `Problem` object."""
     require_problem(problem)
     if "optimum" not in problem.memo:
-        problem.memo["optimum"] = solve(problem)
+        problem.memo["optimum"] = prove(problem, effort=effort)
     return problem.memo["optimum"]
 
 
