@@ -232,3 +232,15 @@ def test_an_alpha_in_other_units_is_pointed_out():
     problem = known("five_points").replace(C=4)
     assert "0.1 times an optimal α" in str(audit(problem, Candidate(alpha=[0.05, 0, 0.2, 0, 0.25])))
     assert "0 throughout" in str(audit(problem, Candidate(alpha=np.full(5, 1e-16))))
+
+
+@pytest.mark.parametrize(
+    ("b", "recipe"),
+    [(-3 / 4, "midway"), (-11 / 4, "midway"), (-7 / 8, "all rows"), (-9 / 5, "all rows")],
+)
+def test_a_recipe_for_b_is_named_with_or_without_the_rows_of_weight_zero(b, recipe):
+    # By hand, w = 1/2 and b = −1, so the scores are 0, 1/2, 1, 2 and 9/2.
+    X, y = [[0], [1], [2], [4], [9]], [-1, -1, 1, 1, -1]
+    problem = Problem(X, y, "1/4", sample_weight=[1, 1, 1, 1, 0])
+    (diagnosis,) = audit(problem, Candidate(w=[0.5], b=b)).diagnoses
+    assert diagnosis.code == "wrong_intercept" and recipe in diagnosis.message

@@ -105,6 +105,8 @@ def test_honest_claims_pass_and_nudged_ones_fail(check, variant, data, hard, ker
         ("optimal", "problem/intercept", "none", 1, "no intercept"),
         ("optimal", "problem/intercept", "penalized", 1, "b is not"),
         ("optimal", "problem/kernel", {"name": "rbf", "gamma": "1"}, 1, "irrational"),
+        ("optimal", "problem/kernel", {"name": "precomputed"}, 2, "square"),
+        ("optimal", "problem", list(stored("optimal")["problem"]), 2, "an object"),
         ("optimal", "alpha", ["0"], 2, "9 numbers"),
         ("optimal", "problem/X/3", ["1"], 2, "2 numbers"),
         ("optimal", "problem/y", [1, -1], 2, "one label"),
@@ -134,7 +136,7 @@ def test_honest_claims_pass_and_nudged_ones_fail(check, variant, data, hard, ker
         (
             "bounds",
             "problem/kernel",
-            {"name": "polynomial", "degree": 10**9, "gamma": "1", "coef0": "1"},
+            {"name": "polynomial", "degree": 21, "gamma": "1", "coef0": "1"},
             2,
             "degree",
         ),
@@ -166,6 +168,20 @@ def test_a_kkt_point_of_a_matrix_that_is_no_kernel_proves_nothing(check, K):
     forged = changed(honest, "problem/X", [[str(v) for v in row] for row in K])
     assert check(honest)[0] == 0
     assert check(forged) == (1, "not confirmed: X is not positive semidefinite")
+
+
+def test_a_soft_margin_at_C_1_is_not_taken_for_the_hard_margin(check):
+    soft = certify(Problem([["-1/2"], ["1/2"]], [-1, 1], 1))
+    assert soft["alpha"] == ["1", "1"] and check(soft)[0] == 0
+    hard = changed(soft, "problem/C", "inf")
+    assert check(hard) == (1, "not confirmed: row 0: the margin is below 1")
+
+
+@pytest.mark.parametrize(("limit", "words"), [("MAX_BYTES", "bytes"), ("MAX_KERNEL_ROWS", "rows")])
+def test_a_certificate_past_a_limit_is_refused(check, monkeypatch, limit, words):
+    monkeypatch.setattr(checker, limit, 2)
+    code, message = check(stored("bounds"))
+    assert code == 2 and words in message
 
 
 def test_numbers_of_more_than_4300_digits(check):

@@ -50,9 +50,9 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
         diagnoses += _differences(found.problem, explanation)
     if failed & {BOX, BALANCE}:
         diagnoses.append(_infeasible(found, tol))
-    return tuple(
-        diagnoses or [_suboptimal(found, tol)]
-    ), explanation.problem if explanation else None
+    if not diagnoses:
+        diagnoses.append(_suboptimal(found, tol))
+    return tuple(diagnoses), explanation.problem if explanation else None
 
 
 def _right_but_for_b(found: Measurement, tol: float) -> bool:
@@ -70,20 +70,20 @@ def _wrong_intercept(found: Measurement) -> Diagnosis:
     middle = np.median(found.proven.f - g[active])
     low, high = middle - found.proven.b_room, middle + found.proven.b_room
     nearest = float(np.clip(b, low, high))
+    row_sets = active, np.ones_like(active)  # a solver may drop the rows of weight 0, or keep them
     recipes = {
-        "the sign flipped (rho, as in w·x − b)": -np.clip(-b, low, high),
-        "leaving b at 0": 0,
-        "the mean of y − w·x over all support vectors, bounded ones included": np.mean(
-            margin_at_one[support]
-        ),
-        "the mean of y − w·x over all rows": np.mean(margin_at_one[active]),
-        "the hard margin's formula, midway between the classes' extreme scores": -(
-            g[y < 0].max() + g[y > 0].min()
-        )
-        / 2,
+        "the sign flipped (rho, as in w·x − b)": [-np.clip(-b, low, high)],
+        "leaving b at 0": [0],
+        "the mean of y − w·x over all support vectors, bounded ones included": [
+            margin_at_one[support].mean()
+        ],
+        "the mean of y − w·x over all rows": [margin_at_one[rows].mean() for rows in row_sets],
+        "the hard margin's formula, midway between the classes' extreme scores": [
+            -(g[rows & (y < 0)].max() + g[rows & (y > 0)].min()) / 2 for rows in row_sets
+        ],
     }
     close = min(2e-3 * found.proven.f_unit, 0.05 * abs(b - nearest))
-    causes = [name for name, value in recipes.items() if abs(b - value) <= close]
+    causes = [name for name, values in recipes.items() if any(abs(b - v) <= close for v in values)]
     said = list(causes)
     # Among many bounded vectors one is near by chance, so this match must be closer.
     rows = np.flatnonzero(bounded & (np.abs(margin_at_one - b) <= close / max(bounded.sum(), 1)))
