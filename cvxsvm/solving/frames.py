@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxsvm.errors import InputError
 from cvxsvm.kernels import Precomputed
-from cvxsvm.problem import Problem
+from cvxsvm.problem import ExactData, Problem
 from cvxsvm.rationals import Array, Rationals
 
 
@@ -40,16 +40,28 @@ class Frame:
             intercept=problem.intercept,
         )
         if not problem.is_linear:
-            # The dual is to see K itself, and the primal forms the features that we have.
             K = problem.gram[np.ix_(self.rows, self.rows)] / scale**2
-            vars(self.view).update(features=self.view.X, gram=K, kernel=Precomputed())
-            self.view.exact.points = Rationals(K)
+            self.view = _Factored(self.view, K)
 
     def spread(self, values: Array) -> Array:
         """One value a row. A frame, or the hard margin itself, leaves out the rows of weight 0."""
         whole = np.zeros(len(self.problem.y))
         whole[slice(None) if len(values) == len(whole) else self.problem.active] = values
         return whole
+
+
+class _Factored(Problem):
+    """The precomputed problem on K, given the linear problem on features Φ with ΦΦᵀ = K.
+
+    The dual sees K and the primal forms see Φ. K is not checked or factored a second time, which
+    would be slow and could give another Φ.
+    """
+
+    def __init__(self, linear: Problem, K: Array) -> None:
+        exact = ExactData(Rationals(K), linear.y, linear.exact.C, linear.exact.weights)
+        vars(self).update(
+            vars(linear), exact=exact, kernel=Precomputed(), gram=K, features=linear.X
+        )
 
 
 def frame_at(problem: Problem, scale: float) -> Frame | None:
