@@ -11,6 +11,7 @@ from reference import ROOT, run_cli
 from typer.testing import CliRunner
 
 import cvxsvm
+from cvxsvm import limits
 from cvxsvm.cli.commands import app
 from cvxsvm.files import output
 from cvxsvm.solving import numerical
@@ -199,6 +200,27 @@ def test_limits_are_refused_under_a_memory_cap(tmp_path, text, options):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)),
     )
     assert done.returncode == 2 and "past the limit" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("row", "options"), [("{x},{z},{y}", "--label 3 --no-header"), ("{y} 1:{x} 2:{z}", "")]
+)
+def test_the_rows_that_stay_are_counted_before_any_number_is_read(
+    cli, tmp_path, monkeypatch, row, options
+):
+    monkeypatch.setattr(limits, "KERNEL_ROWS", 4)
+    rows = [(1, 1, 0), (2, 2, 1), (3, "nan", 0), (4, 4, 1), (5, 5, 0)]
+
+    def solve(rows, more):
+        text = "".join(row.format(x=x, z=z, y=y) + "\n" for x, z, y in rows)
+        (tmp_path / "rows").write_text(text)
+        return cli(f"solve rows --kernel rbf {options} {more}")
+
+    assert solve(rows, "--drop-missing").exit_code == 0
+    rows.append(("1e999", 6, 1))  # reading this number would give another error
+    assert "6 rows with the rbf kernel" in solve(rows, "").stderr
+    assert "5 rows with the rbf kernel" in solve(rows, "--drop-missing").stderr
+    assert "6 rows with the rbf kernel" in solve(rows, "--drop-missing --features 1").stderr
 
 
 @posix

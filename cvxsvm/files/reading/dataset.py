@@ -44,7 +44,7 @@ def read(
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not {type(path).__name__}.")
     given = options.checked(label, features, classes, drop_missing, header, delimiter, decimal)
-    if check_shape and not drop_missing:  # how many rows will be dropped is not known so early
+    if check_shape:
         given = replace(given, check_shape=check_shape)
     progress.report(f"reading {path}")
     try:

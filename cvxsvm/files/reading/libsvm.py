@@ -15,7 +15,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.reading.classes import Selection
 from cvxsvm.files.reading.data import Dataset
 from cvxsvm.files.reading.lines import COMMENT, SMALLER
-from cvxsvm.files.reading.notation import ZERO, MissingValue, Numbers
+from cvxsvm.files.reading.notation import ZERO, MissingValue, Numbers, is_missing
 from cvxsvm.files.reading.options import Column, Options
 from cvxsvm.files.reading.wording import Facts, quoted
 from cvxsvm.rationals import rational
@@ -86,25 +86,23 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
         features = _chosen(options.features, features)
     selection = Selection(labels, line_numbers, "first field", options.classes, facts)
     m, d = len(selection.rows), len(features)
-    options.check_shape(m, d)
+    unused, kept = indices - set(features), m
+    if options.drop_missing:
+        kept -= sum(_lacks_a_value(lines[line_numbers[i] - 1], unused) for i in selection.rows)
+    options.check_shape(kept, d)
     what = f"cells, with the zeros filled in ({m:,} × {d:,}),"
     limits.require(m * d, limits.FILE_DENSE_CELLS, what, "Use fewer rows, or --features a,b.")
 
     X = np.full((m, d), ZERO, dtype=object)
     column = {index: k for k, index in enumerate(features)}
-    unused = indices - set(features)
     numbers, filled, queries = Numbers(), 0, 0
     for i in selection.rows:
         line = line_numbers[i]
         if filled % 10_000 == 0:
             progress.report(f"reading line {line:,} of {len(lines):,}")
-        tokens = lines[line - 1].partition("#")[0].split()[1:]
+        tokens = _tokens(lines[line - 1], unused)
         if tokens and tokens[0].startswith("qid:"):
             tokens, queries = tokens[1:], queries + 1
-        if unused:
-            tokens = [
-                t for t in tokens if not (n := _INDEX.match(f" {t}")) or int(n[1]) not in unused
-            ]
         try:
             for index, value in parse_pairs(tokens, line, numbers).items():
                 X[filled, column[index]] = value
@@ -136,6 +134,18 @@ def _rows(lines: list[str]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         if not COMMENT.match(line) and (text := line.partition("#")[0].strip()):
             yield number, text
+
+
+def _tokens(text: str, unused: set[int]) -> list[str]:
+    """What follows a line's label, without the pairs of unused features."""
+    tokens = text.partition("#")[0].split()[1:]
+    if not unused:
+        return tokens
+    return [t for t in tokens if not (n := _INDEX.match(f" {t}")) or int(n[1]) not in unused]
+
+
+def _lacks_a_value(text: str, unused: set[int]) -> bool:
+    return any(is_missing(token.partition(":")[2]) for token in _tokens(text, unused))
 
 
 def _survey(lines: list[str]) -> tuple[list[int], list[str], set[int]]:

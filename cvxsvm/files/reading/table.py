@@ -16,7 +16,7 @@ from cvxsvm.files.reading.classes import Selection
 from cvxsvm.files.reading.columns import Columns
 from cvxsvm.files.reading.data import Dataset
 from cvxsvm.files.reading.layout import Grid
-from cvxsvm.files.reading.notation import MissingValue, Numbers, marks
+from cvxsvm.files.reading.notation import MissingValue, Numbers, is_missing, marks
 from cvxsvm.files.reading.options import Options
 from cvxsvm.files.reading.wording import Facts, quoted, short
 from cvxsvm.rationals import Array
@@ -39,7 +39,10 @@ def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
 
     selection = Selection(grid.cells[:, label].tolist(), grid.lines, name, options.classes, facts)
     features = features or columns.guess_features(label, facts)
-    options.check_shape(len(selection.rows), len(features))
+    kept = len(selection.rows)
+    if options.drop_missing:
+        kept -= sum(any(map(is_missing, grid.cells[i, features])) for i in selection.rows)
+    options.check_shape(kept, len(features))
     numbers = Numbers(
         options.decimal or _decimal_mark(grid, selection.rows, features, cells, facts)
     )
