@@ -204,7 +204,9 @@ VIEWS = {
     "constant column": (Problem(X * [1, 0], Y), "boundary"),
     "variant": (Problem(X, Y, loss="squared_hinge", intercept="penalized"), "boundary"),
     "weights": (Problem(X, Y, sample_weight=np.arange(24) % 3), "ignored"),
-    "lopsided": (Problem(X * [1, 1000], Y), "allowed"),
+    "lopsided": (Problem(X * [1, 1000], Y), "boundary"),
+    "lopsided, RBF": (Problem(X * [1, 1000], Y, kernel=RBF("scale")), "boundary"),
+    "one feature too narrow for floats": (Problem(X * [1e-40, 1], Y), "allowed"),
     "too far for floats": (Problem(X + 1e15, Y), "allowed"),
     "all points equal": (Problem([[1, 1]] * 3, [1, 1, -1]), "allowed"),
     "five features": (Problem(X5, Y5), "allowed"),
@@ -218,6 +220,14 @@ def test_overview_picks_a_view_that_fits(problem, gid):
     ax = draw(plot.overview, problem)
     assert drawn(ax, gid)
     assert_tidy(ax)
+
+
+@pytest.mark.parametrize("stretch", [1, 1000])
+def test_overview_says_when_it_stretches_the_axes(stretch):
+    problem, figure = Problem(X * [1, stretch], Y), Figure(layout="constrained")
+    panels = plot.side_by_side({"mine": problem}, ax=[figure.subplots()])
+    for ax in [draw(plot.overview, problem), *panels]:
+        assert ("distorted" in ax.get_title()) == (ax.get_aspect() == "auto") == (stretch > 1)
 
 
 def test_a_numerical_answer_is_marked_as_not_proven():

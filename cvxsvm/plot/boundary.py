@@ -18,6 +18,7 @@ from cvxsvm.tables import show
 REACH = 8  # f is drawn to so many radii of the data, since equal axes widen the view
 BATCH = 2_000  # grid points at a time: each needs its kernel value with every support vector
 CROWD = 300  # more points than this would hide the lines, so the lines go on top
+DISTORTED = "unequal axes: widths and angles are distorted"
 LEVELS = (("boundary", [0], BOUNDARY, "f(x) = 0"), ("margins", [-1, 1], MARGIN, "f(x) = ±1"))
 
 
@@ -46,8 +47,7 @@ def in_the_plane(ax: Axes, optimum: Optimum, equal: bool) -> None:
     ax.margins(0.04)
     if equal:
         style.equal_axes(ax)
-    distorted = "" if equal else "unequal axes: widths and angles are distorted"
-    style.title(ax, heading(optimum), _remark(optimum, f), distorted)
+    style.title(ax, heading(optimum), _remark(optimum, f), "" if equal else DISTORTED)
     style.legend(ax, entries)
 
 

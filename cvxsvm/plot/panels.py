@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from cvxsvm.errors import InputError
 from cvxsvm.kkt import Category
 from cvxsvm.plot import style
+from cvxsvm.plot.boundary import DISTORTED
 from cvxsvm.plot.results import Result, caution, outcome_of
 from cvxsvm.plot.style import Entry
 from cvxsvm.plot.views import overview
@@ -44,7 +45,8 @@ def side_by_side(results: Iterable[Result] | Mapping[str, Result], *, ax: Any = 
         entries |= _take_legend(overview(outcome, ax=panel))
         if title is not None:
             warning = caution(outcome) if isinstance(outcome, Optimum) else ""
-            style.as_typed(panel.title, f"{title}\n{warning}".strip())
+            scale = DISTORTED if DISTORTED in panel.get_title() else ""
+            style.as_typed(panel.title, "\n".join(filter(None, [f"{title}", warning, scale])))
     merged = [(handle, words) for words, handle in entries.items()]
     style.legend_below(panels[0].figure, sorted(merged, key=_rank))
     return ax

@@ -10,7 +10,7 @@ from cvxsvm.plot import boundary, points, style
 from cvxsvm.plot.curves import alpha_vs_margin
 from cvxsvm.plot.hulls import witness
 from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of, require_coordinates
-from cvxsvm.problem import Problem
+from cvxsvm.rationals import Array
 
 
 def classifier(result: Result, *, equal: bool = True, ax: Axes | None = None) -> Axes:
@@ -36,13 +36,13 @@ def overview(result: Result, *, ax: Axes | None = None) -> Axes:
     outcome = outcome_of(result)
     if isinstance(outcome, NotSeparableError):
         return witness(outcome, ax=ax)
-    view = classifier if _can_be_drawn_to_scale(outcome.problem) else alpha_vs_margin
-    return view(outcome, ax=ax)
+    X, d = outcome.problem.X, dimension(outcome.problem)
+    stretched = d == 2 and points.is_lopsided(X)
+    if d in (1, 2) and all(map(_can_be_drawn, X.T if stretched else [X])):
+        return classifier(outcome, equal=not stretched, ax=ax)
+    return alpha_vs_margin(outcome, ax=ax)
 
 
-def _can_be_drawn_to_scale(problem: Problem) -> bool:
-    X, d = problem.X, dimension(problem)
-    if d not in (1, 2) or (d == 2 and points.is_lopsided(X)):
-        return False
-    # Outside this range, matplotlib's floats cannot tell the points apart, or they overflow.
+def _can_be_drawn(X: Array) -> bool:
+    """Outside this range, matplotlib's floats cannot tell the points apart, or they overflow."""
     return bool(max(1e-25, 1e-12 * np.abs(X).max()) < np.ptp(X, axis=0).max() < 1e100)
