@@ -231,16 +231,8 @@ class Problem(Shown):
         data = f"{count(m, 'row')}, {count(d, 'feature')}"
         classes = f"{positive} is positive ({count(positives, 'row')}), "
         classes += f"{negative} is negative ({m - positives:,})"
-        parts = [
-            f"C = {show(self.exact.C)}, λ = {show(self.exact.lam)}",
-            describe_kernel(self.kernel),
-        ]
-        if self.is_hard:
-            parts[0] = "hard margin (C = ∞)"
-        if self.is_squared:
-            parts.append("squared hinge")
-        if self.intercept != "free":
-            parts.append({"none": "no intercept", "penalized": "penalized b"}[self.intercept])
+        price = f"C = {show(self.exact.C)}, λ = {show(self.exact.lam)}"
+        parts = ["hard margin (C = ∞)" if self.is_hard else price, *describe_settings(self)]
         if (self.sample_weight != 1).any():
             parts.append("weighted rows")
         return [("data", data), ("classes", classes), ("problem", "; ".join(parts))]
@@ -285,6 +277,16 @@ def require_problem(problem: Any) -> None:
         raise InputError(
             f"Expected a Problem, not {type(problem).__name__}. Make one with cvxsvm.Problem(X, y)."
         )
+
+
+def describe_settings(problem: Problem) -> list[str]:
+    """The kernel, then any loss or intercept that is not the textbook's."""
+    parts = [describe_kernel(problem.kernel)]
+    if problem.is_squared:
+        parts.append("squared hinge")
+    if problem.intercept != "free":
+        parts.append({"none": "no intercept", "penalized": "penalized b"}[problem.intercept])
+    return parts
 
 
 def describe_kernel(kernel: Kernel) -> str:

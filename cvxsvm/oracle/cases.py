@@ -92,12 +92,6 @@ def export(chosen: list[Case], folder: Path) -> None:
         ) from None
     for case in chosen:
         problem, data = case.problem, folder / f"{case.name}.libsvm"
-        lines = libsvm_text(problem.exact.X, problem.y).splitlines()
-        if isinstance(problem.kernel, Precomputed):  # LIBSVM wants a serial number, and no gaps
-            rows = (
-                " ".join(f"{j}:{v!r}" for j, v in enumerate(row, 1)) for row in problem.X.tolist()
-            )
-            lines = [f"{y:+.0f} 0:{i} {row}" for i, (y, row) in enumerate(zip(problem.y, rows), 1)]
         record = {
             "format": CASE_FORMAT,
             "version": 1,
@@ -111,5 +105,13 @@ def export(chosen: list[Case], folder: Path) -> None:
             "intercept": problem.intercept,
             **solved(problem).to_dict(),
         }
-        output.write(data, "".join(f"{line}\n" for line in lines).encode())
+        output.write(data, _data_text(problem).encode())
         output.write(data.with_suffix(".json"), f"{output.to_json(record, indent=1)}\n".encode())
+
+
+def _data_text(problem: Problem) -> str:
+    if not isinstance(problem.kernel, Precomputed):
+        return libsvm_text(problem.exact.X, problem.y)
+    # For a precomputed kernel LIBSVM wants a serial number, and no gaps.
+    rows = (" ".join(f"{j}:{v!r}" for j, v in enumerate(row, 1)) for row in problem.X.tolist())
+    return "".join(f"{y:+.0f} 0:{i} {row}\n" for i, (y, row) in enumerate(zip(problem.y, rows), 1))

@@ -51,6 +51,7 @@ def standard() -> Iterator[Entry]:
     """Linear kernel, finite C, no weights, well scaled."""
     X, y = OVERLAP
     grid = _grid(4)
+    levels, signs = _clouds(12, 12, 4, 2, seed=5)
     yield from [
         _case(
             "two_points",
@@ -219,7 +220,7 @@ def standard() -> Iterator[Entry]:
         _case(
             "binary_features",
             "0/1 features repeat rows and tie margins.",
-            ((_clouds(12, 12, 4, 2, seed=5)[0] > 1) * 1, _clouds(12, 12, 4, 2, seed=5)[1]),
+            ((levels > 1) * 1, signs),
         ),
         _case("overlap", "Free and bounded vectors together: the ordinary case.", OVERLAP),
         _case(

@@ -46,9 +46,8 @@ def is_flat(problem: Problem) -> bool:
 def _complexity(problem: Problem) -> tuple[float, ...]:
     numbers = np.concatenate([problem.X.ravel(), problem.sample_weight - 1])
     digits = sum(len(f"{abs(v):.15g}") for v in numbers)
-    repeats = len(problem.X) - len(
-        np.unique(problem.X, axis=0)
-    )  # they hide each other in a picture
+    # Repeated points hide each other in a picture.
+    repeats = len(problem.X) - len(np.unique(problem.X, axis=0))
     return *problem.X.shape, repeats, digits, abs(np.log(problem.C)), np.abs(numbers).sum()
 
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.plot import points, style
-from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of, settings
+from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of
 from cvxsvm.plot.style import BLACK, GREEN, GREY, PURPLE, RED
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, describe_settings
 from cvxsvm.proof.solver import solve
 from cvxsvm.rationals import Number
 
@@ -76,7 +76,7 @@ def sweep(result: Result, Cs: Iterable[Number] | None = None, *, ax: Axes | None
         side.spines["top"].set_visible(False)
         entries.append((line, words))
     ax.set(xscale="log", xlabel="C")
-    style.title(ax, ", ".join(settings(problem)), *dict.fromkeys(map(caution, optima)))
+    style.title(ax, ", ".join(describe_settings(problem)), *dict.fromkeys(map(caution, optima)))
     style.legend(ax, entries, gap=0.75)
     return ax
 

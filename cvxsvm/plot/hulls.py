@@ -10,9 +10,9 @@ from scipy.spatial import ConvexHull, QhullError
 
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.plot import points, style
-from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of, settings
+from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of
 from cvxsvm.plot.style import BLACK, CLASSES, GREY, RED, Entry, Mark
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, describe_settings
 from cvxsvm.rationals import Array, to_floats
 from cvxsvm.tables import show
 
@@ -40,7 +40,7 @@ def witness(result: Result, *, ax: Axes | None = None) -> Axes:
     verdict = "no hard margin" if result.proof == "exact" else "no hard margin found (not proven)"
     cause = "the hull of the y·x holds 0" if problem.intercept == "none" else "the hulls meet"
     where = "" if problem.is_linear else " in feature space"
-    style.title(ax, f"{verdict}: {cause}{where}", ", ".join(settings(result.problem)))
+    style.title(ax, f"{verdict}: {cause}{where}", ", ".join(describe_settings(result.problem)))
     return ax
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.kernels import Precomputed
-from cvxsvm.problem import Problem, describe_kernel
+from cvxsvm.problem import Problem, describe_settings
 from cvxsvm.proof.optimum import Optimum
 from cvxsvm.proof.solver import solved
 from cvxsvm.tables import count, show
@@ -48,20 +48,11 @@ def require_coordinates(problem: Problem) -> None:
         )
 
 
-def settings(problem: Problem) -> list[str]:
-    """What sets the problem apart, other than C."""
-    return [
-        describe_kernel(problem.kernel),
-        *["squared hinge"] * problem.is_squared,
-        *{"free": [], "none": ["no intercept"], "penalized": ["penalized b"]}[problem.intercept],
-    ]
-
-
 def heading(optimum: Optimum) -> str:
     """The problem, and a caution wherever the picture shows more than is proven."""
     problem = optimum.problem
     price = "hard margin" if problem.is_hard else f"C = {show(problem.exact.C, 4)}"
-    kernel, *variant = settings(problem)
+    kernel, *variant = describe_settings(problem)
     lines = [f"{price}, {kernel}", ", ".join(variant), caution(optimum)]
     return "\n".join(filter(None, lines))
 

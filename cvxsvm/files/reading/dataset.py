@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +42,9 @@ def read(
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not {type(path).__name__}.")
-    given = options.checked(label, features, classes, drop_missing, header, delimiter, decimal)
-    if check_shape:
-        given = replace(given, check_shape=check_shape)
+    given = options.checked(
+        label, features, classes, drop_missing, header, delimiter, decimal, check_shape
+    )
     progress.report(f"reading {path}")
     try:
         lines, used = read_lines(Path(os.path.expanduser(path)), encoding and str(encoding))

@@ -23,7 +23,7 @@ class Options:
     header: bool | None
     delimiter: str | None
     decimal: str | None
-    check_shape: Callable[[int, int], None] = limits.require_shape
+    check_shape: Callable[[int, int], None]
 
 
 def checked(
@@ -34,6 +34,7 @@ def checked(
     header: Any,
     delimiter: Any,
     decimal: Any,
+    check_shape: Callable[[int, int], None] | None,
 ) -> Options:
     if features is not None:
         features = [_column(item, "features") for item in _items(features)]
@@ -54,7 +55,8 @@ def checked(
             raise InputError(f"--delimiter must be one character, tab or space, not {delimiter!r}.")
     label = None if label is None else _column(label, "label")
     header = None if header is None else bool(header)
-    return Options(label, features, classes, drop_missing, header, delimiter, decimal)
+    check_shape = check_shape or limits.require_shape
+    return Options(label, features, classes, drop_missing, header, delimiter, decimal, check_shape)
 
 
 def _items(given: Any) -> list[Any]:
