@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cvxsvm import formulations, variants
     from cvxsvm.derivation.check import check_derivation
     from cvxsvm.derivation.claims import find_counterexample
-    from cvxsvm.equivalence.verify import verify
+    from cvxsvm.crosscheck.verify import verify
     from cvxsvm.files.reading.dataset import read
     from cvxsvm.oracle.audit import audit
     from cvxsvm.oracle.candidate import Candidate
@@ -56,7 +56,7 @@ _LAZY_NAMES = {
     "find_counterexample": "derivation.claims",
     "read": "files.reading.dataset",
     "solve_formulation": "solving.numerical",
-    "verify": "equivalence.verify",
+    "verify": "crosscheck.verify",
 }
 
 

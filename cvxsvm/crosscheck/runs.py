@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cvxsvm.equivalence import refutation
-from cvxsvm.equivalence.checks import INCONCLUSIVE, REFUTED, VERIFIED, residuals, statements
+from cvxsvm.crosscheck import refutation
+from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, residuals, statements
 from cvxsvm.problem import Problem
 from cvxsvm.proof.distance import Yardstick
 from cvxsvm.solving.frames import Frame

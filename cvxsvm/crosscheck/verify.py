@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from cvxsvm import limits
-from cvxsvm.equivalence import limit
-from cvxsvm.equivalence.checks import VERIFIED, Check, between, statements
-from cvxsvm.equivalence.report import Report
-from cvxsvm.equivalence.runs import Run, Runner, judge
+from cvxsvm.crosscheck import limit
+from cvxsvm.crosscheck.checks import VERIFIED, Check, between, statements
+from cvxsvm.crosscheck.report import Report
+from cvxsvm.crosscheck.runs import Run, Runner, judge
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.proof.distance import Yardstick

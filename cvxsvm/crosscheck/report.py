@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from fractions import Fraction
 from typing import Any
 
-from cvxsvm.equivalence.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
+from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.problem import Problem
 from cvxsvm.proof.optimum import Optimum, no_optimum

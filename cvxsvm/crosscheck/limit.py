@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from cvxsvm.equivalence import refutation
-from cvxsvm.equivalence.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
-from cvxsvm.equivalence.runs import Run, Runner, judge
+from cvxsvm.crosscheck import refutation
+from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
+from cvxsvm.crosscheck.runs import Run, Runner, judge
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.problem import Problem
 from cvxsvm.proof.distance import Yardstick
