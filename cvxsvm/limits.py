@@ -11,6 +11,7 @@ DEGREE = 20
 VERIFY_ROWS = 200_000
 VERIFY_CELLS = 4_000_000
 VERIFY_KERNEL_ROWS = 2_000
+PROGRAM_SIZE = 1_600  # unknowns plus constraints of a program that is solved exactly
 CERTIFICATE_CELLS = 2_500_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000

@@ -1,0 +1,91 @@
+"""The result of `solve_exactly`, in terms of the user's variables and constraints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import cvxpy as cp
+import numpy as np
+
+from cvxsvm.errors import InputError
+from cvxsvm.programs.quadratic import DROPPED, Answer, QuadraticProgram, Status
+from cvxsvm.rationals import Array, frozen, to_fraction
+from cvxsvm.tables import Block, Shown, Table, show
+
+EVIDENCE = {
+    "optimal": "The KKT conditions hold exactly.",
+    "infeasible": "Weighted by the multipliers, the constraints add up to a contradiction.",
+    "unbounded": "The point is feasible, and the objective improves without end along the ray.",
+}
+MOST_LINES = 12  # of one table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExactSolution(Shown):
+    """A program's checked answer. Each number is a `Fraction`, alone or in a read-only array.
+
+    `solution[variable]` is an optimal value, or a feasible one if the program is unbounded.
+    `solution[constraint]` is a multiplier with the sign of cvxpy's `dual_value`, or a Farkas
+    multiplier if the program is infeasible.
+    """
+
+    program: QuadraticProgram
+    answer: Answer
+
+    @property
+    def status(self) -> Status:
+        return self.answer.status
+
+    @property
+    def value(self) -> Fraction | None:
+        """The optimal value of the objective as the user wrote it; None if there is none."""
+        if self.status != "optimal":
+            return None
+        least = to_fraction(self.program.objective(self.answer.z))
+        return -least if self.program.maximised else least
+
+    def __getitem__(self, part: cp.Variable | cp.Constraint) -> Fraction | Array:
+        if isinstance(part, cp.Constraint) and part in self.program.rows:
+            if self.status == "unbounded":
+                raise InputError("The program is unbounded, so it has no multipliers.")
+            rows = self.program.rows[part]
+            return _entries(self.answer.nu if rows.equality else self.answer.lam, rows.index)
+        columns = self._columns(part)
+        if self.status == "infeasible":
+            raise InputError("The program is infeasible, so its variables have no values.")
+        return _entries(self.answer.z, columns)
+
+    def ray(self, variable: cp.Variable) -> Fraction | Array:
+        """The variable's part of a direction in which an unbounded program improves for ever."""
+        if self.status != "unbounded":
+            raise InputError(f"The program is {self.status}. Only an unbounded one has a ray.")
+        return _entries(self.answer.ray, self._columns(variable))
+
+    def _columns(self, variable: cp.Variable) -> Array:
+        if not isinstance(variable, cp.Variable) or variable not in self.program.columns:
+            raise InputError("That is not one of this program's own variables or constraints.")
+        return self.program.columns[variable]
+
+    def blocks(self) -> list[Block]:
+        value = f", with value {show(self.value)}" if self.status == "optimal" else ""
+        blocks: list[Block] = [f"The program is {self.status}{value}. {EVIDENCE[self.status]}"]
+        variables, constraints = self.program.columns, self.program.rows
+        if self.status == "optimal":
+            blocks += _table([(v.name(), self[v]) for v in variables], "variable", "value")
+        if self.status == "unbounded":
+            points = [(v.name(), self[v], self.ray(v)) for v in variables]
+            return blocks + _table(points, "variable", "point", "ray")
+        multipliers = [(str(k), self[c]) for k, c in enumerate(constraints)]
+        return blocks + _table(multipliers, "constraint", "multiplier")
+
+
+def _entries(vector: Array, index: Array) -> Fraction | Array:
+    values = [Fraction(0) if i == DROPPED else to_fraction(vector[i]) for i in index.flat]
+    return frozen(np.array(values, dtype=object).reshape(index.shape)) if index.ndim else values[0]
+
+
+def _table(rows: list, *header: str) -> list[Block]:
+    cells = [[c.ravel() if isinstance(c, np.ndarray) else c for c in row] for row in rows]
+    more = [f"… {len(rows):,} in all"] if len(rows) > MOST_LINES else []
+    return [Table(cells[:MOST_LINES], header), *more] if rows else []
