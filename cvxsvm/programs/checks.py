@@ -31,7 +31,7 @@ def _farkas(p: QuadraticProgram, answer: Answer) -> dict[str, bool]:
     return {
         "λ ≥ 0": all(lam >= 0),
         "Gᵀλ + Aᵀν = 0": not any(times(p.G.T, lam) + times(p.A.T, nu)),
-        "hᵀλ + bᵀν < 0": p.h @ lam + p.b @ nu < 0,
+        "hᵀλ + bᵀν < 0": bool(p.h @ lam + p.b @ nu < 0),
     }
 
 
@@ -42,7 +42,7 @@ def _ray(p: QuadraticProgram, answer: Answer) -> dict[str, bool]:
         "Gd ≤ 0": all(times(p.G, d) <= 0),
         "Ad = 0": not any(times(p.A, d)),
         "Pd = 0": not any(times(p.P, d)),
-        "qᵀd < 0": p.q @ d < 0,
+        "qᵀd < 0": bool(p.q @ d < 0),
     }
 
 

@@ -58,9 +58,11 @@ class Expander:
             self._expanded[id(expression)] = expression, entries
         return self._expanded[id(expression)][1]
 
-    def numbers(self, values: Array) -> Array:
+    def _numbers(self, values: Array | sparse.sparray) -> Array:
         """Floats as constant polynomials."""
-        values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        values = (
+            sparse.coo_array(values).toarray() if sparse.issparse(values) else np.asarray(values)
+        )
         if np.iscomplexobj(values):
             raise NotQuadratic("The program has a complex constant. Use real numbers.")
         return _each(self._number, values)
@@ -91,7 +93,7 @@ class Expander:
         if isinstance(node, cp.Constant | cp.Parameter):
             if node.value is None:
                 raise InputError(f"The parameter {node.name()} has no value. Set its .value.")
-            return self.numbers(node.value)
+            return self._numbers(node.value)
         name = _name(node)
         if name in REARRANGING:
             return _rearrange(node, [self.expand(argument) for argument in node.args])

@@ -79,7 +79,7 @@ class _Lemke:
             values = values - rates * step
             values[place] = step
             leaving, self.basis[place] = self.basis[place], entering
-            if values[t_place] == 0:
+            if leaving == artificial or values[t_place] == 0:
                 break
             entering = leaving + n if leaving < n else leaving - n  # its complement
             rates = self._solve(self.columns[entering])

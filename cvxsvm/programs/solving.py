@@ -13,7 +13,7 @@ from cvxsvm.programs.matrices import zeros
 from cvxsvm.programs.quadratic import Answer, QuadraticProgram
 from cvxsvm.programs.reading import read_program
 from cvxsvm.programs.solution import ExactSolution
-from cvxsvm.rationals import frozen
+from cvxsvm.rationals import Array, frozen
 
 
 def solve_exactly(program: cp.Problem) -> ExactSolution:
@@ -45,6 +45,19 @@ def solve_quadratic(program: QuadraticProgram) -> ExactSolution:
 
 
 def _find_answer(p: QuadraticProgram) -> Answer:
+    no_z, no_nu, no_lam = (frozen(zeros(len(part))) for part in (p.q, p.b, p.h))
+    solved, z, nu, lam = _solve_kkt(p)
+    if solved:
+        return Answer("optimal", z, lam, nu, ray=no_z)
+    # Lemke's ray has qᵀz + bᵀν + hᵀλ < 0, so it holds Farkas multipliers or a descent direction.
+    if p.h @ lam + p.b @ nu >= 0:
+        feasible, start, nu, lam = _solve_kkt(p.minimising(no_z))
+        if feasible:
+            return Answer("unbounded", start, no_lam, no_nu, ray=z)
+    return Answer("infeasible", no_z, lam, nu, ray=no_z)
+
+
+def _solve_kkt(p: QuadraticProgram) -> tuple[bool, Array, Array, Array]:
     """The KKT conditions are a linear complementarity problem in (z, ν, λ)."""
     n, free = len(p.q), len(p.q) + len(p.b)
     rows = np.vstack([p.A, p.G])
@@ -52,13 +65,4 @@ def _find_answer(p: QuadraticProgram) -> Answer:
     r = np.concatenate([p.q, p.b, p.h])
     solved, x = solve_complementarity(M, r, free, [free + i for i in guess_active(p)])
     z, nu, lam = np.split(frozen(x), [n, free])
-    no_z, no_nu, no_lam = np.split(frozen(zeros(len(x))), [n, free])
-    if solved:
-        return Answer("optimal", z, lam, nu, ray=no_z)
-    # Lemke's ray has qᵀz + bᵀν + hᵀλ < 0, so it holds Farkas multipliers or a descent direction.
-    if p.h @ lam + p.b @ nu < 0:
-        return Answer("infeasible", no_z, lam, nu, ray=no_z)
-    start = _find_answer(p.minimising(no_z))
-    if start.status == "infeasible":
-        return start
-    return Answer("unbounded", start.z, no_lam, no_nu, ray=z)
+    return solved, z, nu, lam
