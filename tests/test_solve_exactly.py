@@ -147,6 +147,7 @@ POLYNOMIALS = {
     "axes": lambda: cp.sum(M, axis=0) + cp.mean(M, axis=1, keepdims=True) + cp.cumsum(M, axis=1),
     "norms": lambda: cp.norm(x, 2) ** 2 + cp.square(cp.norm(M, "fro")) + cp.norm(M, axis=1) ** 2,
     "squares": lambda: cp.sum_squares(M, axis=0) + cp.quad_over_lin(x, 3) + x**1 + x**4,
+    "dense dot": lambda: (B @ x + u) @ (M.T @ c[:2] + B @ x - 1) + cp.sum_squares(B @ x + c),
     "kron": lambda: cp.kron(B[:2, :2], M),
     "sparse": lambda: sparse.csr_array(B) @ x + cp.multiply(sparse.eye_array(2, 3), M),
     "parameter": lambda: x / cp.Parameter(value=3) + cp.inv_pos(cp.Parameter(value=7)),

@@ -13,7 +13,7 @@ from scipy import sparse
 from cvxsvm import limits
 from cvxsvm.errors import InputError
 from cvxsvm.programs.errors import NotQuadratic
-from cvxsvm.programs.polynomial import Polynomial, total
+from cvxsvm.programs.polynomial import Polynomial, dot, total
 from cvxsvm.rationals import Array
 
 # Atoms that only move entries about. What a wrap asserts, such as psd_wrap, is ignored.
@@ -116,6 +116,8 @@ class Expander:
                 return np.linalg.trace(next(arguments))
             case "multiply":
                 return self._product(np.multiply, *arguments)
+            case "MulExpression" if all(argument.ndim == 1 for argument in node.args):
+                return self._product(dot, *arguments)
             case "MulExpression":
                 scalar = any(argument.shape == () for argument in node.args)
                 return self._product(np.multiply if scalar else np.matmul, *arguments)
@@ -130,8 +132,7 @@ class Expander:
                 divisor = self.expand(node.args[1]).item()
                 if divisor.degree or divisor.constant <= 0:
                     raise NotQuadratic("quad_over_lin must divide by a positive constant.")
-                squares = self._squares(node.args[0])
-                return _along_axis(node, lambda group: total(group) * _reciprocal(divisor), squares)
+                return self._sums_of_squares(node) * _reciprocal(divisor)
             case "Power":
                 return self._power(node)
             case "Pnorm":
@@ -144,7 +145,7 @@ class Expander:
             "abs, maximum, minimum and the 1- and ∞-norms."
         )
 
-    def _product(self, times: Callable[[Array, Array], Array], left: Array, right: Array) -> Array:
+    def _product(self, times: Callable[..., object], left: Array, right: Array) -> Array:
         self._require_degree(_degree(left) + _degree(right))
         return np.asarray(times(left, right))
 
@@ -157,9 +158,17 @@ class Expander:
     def _squares(self, node: cp.Expression) -> Array:
         """Each entry squared. A 2-norm is not rational, but its square is."""
         if _name(node) == "Pnorm" and node.p == 2:
-            return _along_axis(node, total, self._squares(node.args[0]))
+            return self._sums_of_squares(node)
         entries = self.expand(node)
         return self._product(np.multiply, entries, entries)
+
+    def _sums_of_squares(self, node: cp.Expression) -> Array:
+        """The squares of the node's argument, summed along the node's axis."""
+        if _name(node.args[0]) == "Pnorm":
+            return _along_axis(node, total, self._squares(node.args[0]))
+        entries = self.expand(node.args[0])
+        self._require_degree(2 * _degree(entries))
+        return _along_axis(node, lambda group: dot(group, group), entries)
 
     def _power(self, node: cp.Expression) -> Array:
         exponent = self.expand(node.p).item()

@@ -5,9 +5,9 @@ flint's own need the number of unknowns in advance, and spend time on each unkno
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from flint import fmpq
+from flint import fmpq, fmpq_mat
 
 Monomial = tuple[int, ...]  # the unknowns' numbers, ascending: z₀z₃² is (0, 3, 3)
 
@@ -66,6 +66,22 @@ def total(polynomials: Iterable[Polynomial]) -> Polynomial:
     for polynomial in polynomials:
         _add_into(terms, polynomial.terms.items())
     return Polynomial(terms)
+
+
+def dot(left: Sequence[Polynomial], right: Sequence[Polynomial]) -> Polynomial:
+    """Σ left_i · right_i. Where they share their monomials, one matrix product does most of it."""
+    rows, columns = (list({m: None for p in side for m in p.terms}) for side in (left, right))
+    if sum(len(a.terms) * len(b.terms) for a, b in zip(left, right)) <= len(rows) * len(columns):
+        return total(a * b for a, b in zip(left, right))
+    table = _coefficients(left, rows).transpose() * _coefficients(right, columns)
+    monomials = (tuple(sorted(row + column)) for row in rows for column in columns)
+    terms: dict[Monomial, fmpq] = {}
+    _add_into(terms, ((monomial, c) for monomial, c in zip(monomials, table.entries()) if c))
+    return Polynomial(terms)
+
+
+def _coefficients(polynomials: Sequence[Polynomial], monomials: list[Monomial]) -> fmpq_mat:
+    return fmpq_mat([[p.terms.get(monomial, 0) for monomial in monomials] for p in polynomials])
 
 
 def _add_into(terms: dict[Monomial, fmpq], more: Iterable[tuple[Monomial, fmpq]]) -> None:
