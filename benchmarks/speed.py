@@ -15,11 +15,12 @@ from functools import partial
 
 import cvxpy as cp
 import numpy as np
+from sklearn.datasets import load_breast_cancer, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
 import cvxsvm
-from cvxsvm import Candidate, Problem, checker
+from cvxsvm import Candidate, Problem, checker, formulations
 
 
 def gaussian(m, d, seed=0):
@@ -39,6 +40,11 @@ def rare(m, d):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(m) < 0.01, 1.0, -1.0)
     return rng.standard_normal((m, d)) + y[:, None] / np.sqrt(d), y
+
+
+def low_rank(m, d, rank):
+    X, y = gaussian(m, rank)
+    return X @ np.random.default_rng(1).standard_normal((rank, d)), y
 
 
 def plain_primal(X, y):
@@ -93,6 +99,17 @@ ROWS = [
     ("`verify`, 20,000 × 20", lambda: [gaussian(20_000, 20)], verify, CLARABEL, 6, 3),
 ]
 
+# Problems whose hard margin, which `verify` has as a side question, is very costly to settle.
+SIDE_QUESTIONS = {
+    "`verify`, breast cancer, cubic kernel": lambda: Problem(
+        *load_breast_cancer(return_X_y=True), kernel=cvxsvm.Polynomial()
+    ),
+    "`verify`, 20,000 × 40 of rank 10": lambda: Problem(*low_rank(20_000, 40, 10)),
+    "`verify`, two moons, RBF, 500 × 2": lambda: Problem(
+        *make_moons(500, noise=0.3, random_state=0), kernel=cvxsvm.RBF()
+    ),
+}
+
 
 def timed(work, *arguments):
     start = time.perf_counter()
@@ -113,6 +130,23 @@ def compare(name, make, ours, peer, target, repeats):
     met = "met" if mine <= target * theirs else "**missed**"
     cells = name, optimum.proof, f"{mine:.3g} s", peer[0], f"{theirs:.3g} s", f"{max(errors):.0e}"
     print("|", " | ".join([*cells, f"{mine / theirs:.2g}", f"{target:g}, {met}"]), "|", flush=True)
+
+
+def solve_plainly(problem, names):
+    for name in names:
+        getattr(formulations, name)(problem).program.solve(solver="CLARABEL")
+
+
+def verify_against_its_programs(name, make):
+    """The peer solves once each program that `verify` had cvxpy solve, and no other."""
+    mine, report = timed(lambda: cvxsvm.verify(make()))
+    assert report, report
+    names = [name for name, found in report.solutions.items() if found.status != "not_solved"]
+    theirs = timed(solve_plainly, make(), names)[0]
+    allowed = 3 * theirs + 3
+    met = "met" if mine <= allowed else "**missed**"
+    cells = name, f"{mine:.3g} s", str(len(names)), f"{theirs:.3g} s", f"{allowed:.3g} s, {met}"
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def measure_alone(m):
@@ -137,8 +171,6 @@ def growth():
 
 
 def certificate():
-    from sklearn.datasets import load_breast_cancer
-
     X, y = load_breast_cancer(return_X_y=True)
     seconds, optimum = timed(verify, X, y)
     checking = timed(checker.check, optimum.certificate())[0]
@@ -158,6 +190,10 @@ def main(words):
     for row in ROWS:
         if chosen(row[0]):
             compare(*row)
+    print("\n| work | cvxsvm | programs | one plain solve of each | target |\n" + "|---" * 5 + "|")
+    for name, make in SIDE_QUESTIONS.items():
+        if chosen(name):
+            verify_against_its_programs(name, make)
     if chosen("checker"):
         certificate()
 

@@ -1,18 +1,23 @@
-import inspect
 import json
 import math
+import pickle
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from hostile import hostile_problems
 from reference import KNOWN, VARIANTS, known
 from sklearn.datasets import load_breast_cancer, load_iris
+from typer.testing import CliRunner
 
 import cvxsvm
 from cvxsvm import Problem, formulations, solve_formulation, verify
+from cvxsvm.cli.commands import app
+from cvxsvm.crosscheck import limit, runs
+from cvxsvm.crosscheck import verify as verify_module
 from cvxsvm.examples import gaussians
-from cvxsvm.solving import numerical
+from cvxsvm.solving import numerical, settings
 
 HOSTILE = hostile_problems()
 # Here w is a difference of terms α·y·x that are 1e12 or more times its size.
@@ -33,6 +38,7 @@ CHECKS = [
 def assert_verified(problem, **options):
     report = verify(problem, **options)
     assert report.verdict == "verified", report
+    assert report.proven and report.theorem.ok and report.refutation is None
     assert report and all(check.residual <= check.tolerance for check in report.checks)
     return report
 
@@ -50,7 +56,7 @@ def test_known_answers(name):
 
 def test_real_data():
     X, y = load_breast_cancer(return_X_y=True)
-    assert not assert_verified(Problem(X, y)).checks[-1].note  # cvxpy reached the hard margin too
+    assert assert_verified(Problem(X, y)).checks[-1].rests_on == "floats"  # a narrow hard margin
     assert verify(Problem(X, y, math.inf)).verdict != "refuted"
     X, y = load_iris(return_X_y=True)
     assert_verified(Problem(X[50:], y[50:]))
@@ -66,7 +72,9 @@ def test_well_scaled_data(C, seed):
 @pytest.mark.parametrize("name", HOSTILE)
 def test_hostile_input(name):
     allowed = {"verified", "inconclusive"} if name in BEYOND_FLOATS else {"verified"}
-    assert verify(HOSTILE[name]).verdict in allowed
+    report = verify(HOSTILE[name])
+    assert report.proven and report.verdict in allowed
+    assert bool(report.causes) == (report.verdict == "inconclusive")
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1e150, 1e-300, 1e300])
@@ -84,70 +92,190 @@ def test_variants(variant, C):
     assert_verified(Problem(X + 0.5, y, C, sample_weight=np.arange(1, 31) % 4, **variant))
 
 
-BREAKS = {
-    "no balance": ("dual", '"b": y @ alpha == 0, ', ""),
-    "no upper bound": ("dual", "(finite := np.isfinite(C)).any()", "False"),
-    "dual loses its half": ("dual", "0.5 * ", ""),
-    "no slack sign": ("soft_margin", "[margin, slack]", "[margin]"),
-    "primal loses its half": ("soft_margin", "0.5 * ", ""),
-    "penalised b": ("soft_margin", "C @ xi", "C @ xi + 0.5 * cp.square(b)"),
-    "extra constraint": ("soft_margin", "[margin, slack]", "[margin, slack, b == 0]"),
-    "lambda is 1/C": ("hinge", "problem.lam", "1 / problem.C"),
-    "hinge penalises b": ("hinge", "cp.sum_squares(w)", "(cp.sum_squares(w) + cp.square(b))"),
-    "hard margin of 0": ("hard_margin", ">= 1", ">= 0"),
-}
+def plant(monkeypatch, name, change):
+    """Replace a program by `change` of it."""
+    build = getattr(formulations, name)
+
+    def changed(problem):
+        formulation = build(problem)
+        return replace(formulation, program=change(formulation.program))
+
+    monkeypatch.setattr(formulations, name, changed)
 
 
-def broken(monkeypatch, name):
-    function, old, new = BREAKS.get(name, name)
-    source = inspect.getsource(getattr(formulations, function))
-    assert old in source
-    namespace = dict(vars(formulations))
-    exec(source.replace(old, new), namespace)
-    monkeypatch.setattr(formulations, function, namespace[function])
-    return function
+def doubled(program):
+    return cp.Problem(2 * program.objective, program.constraints)
 
 
-@pytest.mark.parametrize("name", BREAKS)
-@pytest.mark.parametrize("offset", [3, 1000])
-def test_a_broken_formulation_is_refuted(monkeypatch, name, offset):
-    function = broken(monkeypatch, name)
-    X, y = gaussians(25)
-    report = verify(Problem(X + offset, y))
-    assert report.verdict == "refuted" and not report
-    assert f"{function} is wrong" in str(report)
+def not_convex(program):
+    return cp.Problem(cp.Maximize(program.objective.expr), program.constraints)
 
 
-@pytest.mark.parametrize(
-    "name", ["no balance", "penalised b", "hinge penalises b", "hard margin of 0"]
-)
-@pytest.mark.parametrize("offset", [0, 1e9])
-def test_conditioning_hides_no_break(monkeypatch, name, offset):
-    broken(monkeypatch, name)
-    problem = known("far_from_origin")
-    assert verify(problem.replace(X=problem.X + offset)).verdict == "refuted"
+def raising(program):
+    raise ZeroDivisionError("planted")
 
 
-@pytest.mark.parametrize("name", ["no balance", "no upper bound", "no slack sign", "lambda is 1/C"])
-def test_a_break_is_refuted_under_a_kernel(monkeypatch, name):
-    broken(monkeypatch, name)
-    assert verify(Problem(*gaussians(15, gap=1), kernel=cvxsvm.RBF(0.5))).verdict == "refuted"
+@pytest.mark.parametrize("name", numerical.NAMES)
+def test_a_wrong_program_is_refuted_with_a_counterexample(monkeypatch, name):
+    plant(monkeypatch, name, doubled)
+    report = verify(Problem(*gaussians(25)))
+    assert report.verdict == "refuted" and not report and not report.proven
+    assert report.refutation.program == name
+    first = report.checks[0]
+    assert (first.name, first.status) == ("equal_objectives", "refuted")
+    assert first.note == report.refutation.message and f"{name} is wrong: " in str(report)
+    data = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    assert data["proven"] is False and data["refutation"]
 
 
-@pytest.mark.parametrize("level", [0, 2])
-def test_a_hard_margin_beyond_floats_is_still_tested(monkeypatch, level):
+def test_a_wrong_program_is_refuted_where_there_is_no_optimum(monkeypatch):
+    plant(monkeypatch, "hard_margin", doubled)
+    report = verify(known("interleaved"))
+    assert report.verdict == report.checks[0].status == "refuted"
+
+
+@pytest.mark.parametrize("change", [raising, not_convex])
+@pytest.mark.parametrize("name", ["hard_margin", "soft_margin", "hinge"])
+@pytest.mark.parametrize("gap", [1, 9])
+def test_a_program_that_cannot_run_is_not_verified(monkeypatch, change, name, gap):
+    plant(monkeypatch, name, change)
+    report = verify(Problem(*gaussians(20, gap=gap)))
+    assert not report and not report.proven and not all(report.checks)
+    assert name in str(report) and "fell short" not in str(report)
+    json.dumps(report.to_dict(), allow_nan=False)
+
+
+def test_a_builder_that_raises_on_these_data_alone_is_not_proven(monkeypatch):
+    plant(monkeypatch, "dual", lambda p: raising(p) if p.variables()[0].size == 23 else p)
+    report = verify(Problem(*gaussians(23)))
+    assert (report.verdict, report.proven) == ("inconclusive", False)
+    assert "dual could not be run (ZeroDivisionError: planted)" in str(report)
+
+
+def test_the_theorem_reads_every_program_that_cvxpy_solved(monkeypatch):
+    solved, read = [], []
+    run, theorem_for = numerical.run, verify_module.theorem_for
+
+    def spy_on_run(program, *args, **kwargs):
+        solved.append({variable.id for variable in program.variables()})
+        return run(program, *args, **kwargs)
+
+    def spy_on_theorem(problem, built):
+        read.extend(built)
+        return theorem_for(problem, built)
+
+    monkeypatch.setattr(numerical, "run", spy_on_run)
+    monkeypatch.setattr(verify_module, "theorem_for", spy_on_theorem)
+    assert_verified(known("zero_weight").replace(C=1))
+    assert len(solved) >= 6 and all(view.active.all() for view, _ in read)
+    assert solved == [{variable.id for variable in f.program.variables()} for _, f in read]
+
+
+def assert_rests_on_the_theorem(report, reason):
+    data = report.to_dict()
+    check, solution = data["checks"][-1], data["solutions"]["hard_margin"]
+    assert (check["name"], check["rests_on"]) == ("hard_margin_limit", "theorem")
+    assert (solution["status"], solution["objective"]) == ("not_solved", None)
+    assert report.witness is None and reason in check["note"]
+    assert "cvxpy did not solve the hard margin" in str(report)
+
+
+def test_a_hard_margin_too_narrow_for_floats_rests_on_the_theorem(monkeypatch):
     problem = Problem(*gaussians(30, gap=1), kernel=cvxsvm.RBF(0.005))
-    assert "two rows only" in str(assert_verified(problem))
-    broken(monkeypatch, ("hard_margin", ">= 1", f">= {level}"))
-    assert verify(problem).verdict == "refuted"
+    assert_rests_on_the_theorem(assert_verified(problem), "too narrow for float64")
+    plant(monkeypatch, "hard_margin", doubled)
+    report = verify(problem)
+    assert report.verdict == "refuted" and not report.checks[-1]
 
 
-def test_a_break_on_rows_of_weight_zero(monkeypatch):
-    broken(monkeypatch, ("dual", "np.isfinite(C)", "np.isfinite(C) & (C > 0)"))
-    problem = Problem(
-        [[3, 3], [4, 3], [1, 1], [2, 2.5]], [1, 1, -1, -1], sample_weight=[1, 1, 1, 0]
-    )
-    assert verify(problem).verdict == "refuted"
+def test_a_narrow_linear_margin_that_floats_miss_rests_on_the_theorem():
+    X = [[-1], [0], ["1e-30"], [1]]
+    assert_rests_on_the_theorem(assert_verified(Problem(X, [-1, -1, 1, 1])), "too narrow")
+
+
+@pytest.mark.parametrize("kernel", [cvxsvm.Linear(), cvxsvm.Polynomial(2), cvxsvm.RBF(1)], ids=str)
+@pytest.mark.parametrize("gap", [1, 9])
+def test_only_the_side_question_has_a_budget(monkeypatch, kernel, gap):
+    problem = Problem(*gaussians(16, gap=gap), kernel=kernel)
+    assert assert_verified(problem).checks[-1].rests_on != "theorem"
+    monkeypatch.setattr(limit, "EFFORT", 0)
+    monkeypatch.setattr(limit, "EFFORT_PER_CELL", 0)
+    assert_rests_on_the_theorem(assert_verified(problem), "budget")
+    assert assert_verified(problem.replace(C=math.inf)).checks[-1].rests_on != "theorem"
+
+
+def test_a_separator_beside_a_witness_is_not_verified(monkeypatch):
+    def separating(frame, *args, **kwargs):
+        attempt = numerical.attempt_in(frame, *args, **kwargs)
+        margins = np.ones(len(frame.problem.y))
+        return replace(attempt, solution=replace(attempt.solution, margins=margins))
+
+    monkeypatch.setattr(runs, "attempt_in", separating)
+    assert verify(known("interleaved")).verdict == "inconclusive"
+
+
+def test_a_large_problem_gets_one_retry(monkeypatch):
+    monkeypatch.setattr(numerical, "run", lambda *args, **kwargs: "solver_error")
+    problem = Problem(*gaussians(20))
+    assert len(list(numerical.attempts(formulations.dual, problem, None))) > 2
+    monkeypatch.setattr(numerical, "RETRY_WORK", numerical.work(problem) / 10)
+    assert len(list(numerical.attempts(formulations.dual, problem, None))) == 2
+
+
+@pytest.mark.parametrize("solver", settings.TIME_LIMIT)
+def test_each_solver_obeys_its_time_limit(solver):
+    problem = Problem(*gaussians(60))
+    assert settings.run(formulations.dual(problem).program, solver) == "optimal"
+    assert settings.run(formulations.dual(problem).program, solver, seconds=1e-9) != "optimal"
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError, type("PanicException", (BaseException,), {})])
+def test_no_solver_exception_escapes(monkeypatch, error):
+    def solve(*args, **kwargs):
+        raise error
+
+    monkeypatch.setattr(cp.Problem, "solve", solve)
+    report = verify(Problem(*gaussians(40)))
+    assert (report.verdict, report.proven) == ("inconclusive", True)
+    assert "it said solver_error" in str(report)
+
+
+def test_an_interrupt_does_escape(monkeypatch):
+    def solve(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cp.Problem, "solve", solve)
+    with pytest.raises(KeyboardInterrupt):
+        verify(known("three_points"))
+
+
+SQUARE = np.array([[0, 0], [1, 1], [0, 1], [1, 0]])  # its radius is √½
+CAUSES = [
+    (Problem(SQUARE, [1, 1, -1, -1]), []),
+    (Problem(SQUARE, [1, 1, -1, -1], 2e12), ["C·R² is 1e+12"]),
+    (
+        Problem(SQUARE * [1, 1e9], [1, 1, -1, -1], 1e-18, feature_names=["age", "net. income"]),
+        ["Column 'net. income' spans 1e+09 times"],
+    ),
+    (
+        Problem([[-1], ["-1e-6"], ["1e-6"], [1]], [-1, -1, 1, 1], math.inf),
+        ["The margin 1/‖w‖ is 1e-06"],
+    ),
+]
+
+
+@pytest.mark.parametrize(("problem", "starts"), CAUSES)
+def test_the_likely_cause_is_measured(monkeypatch, problem, starts):
+    monkeypatch.setattr(numerical, "run", lambda *args, **kwargs: "solver_error")
+    report = verify(problem)
+    assert len(report.causes) == len(starts) and report.to_dict()["causes"] == [*report.causes]
+    for cause, start in zip(report.causes, starts):
+        assert cause.startswith(start) and f"Likely cause: {cause}" in str(report)
+
+
+def test_a_report_survives_pickling():
+    report = verify(known("three_points"))
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
 
 
 @pytest.mark.parametrize("scale", [1e-170, 1e-152, 1, 1e170])
@@ -194,7 +322,8 @@ def test_a_failing_solver_is_inconclusive_and_the_optimum_stands(monkeypatch):
     monkeypatch.setattr(numerical, "run", lambda *args, **kwargs: "solver_error")
     report = verify(known("far_from_origin"))
     assert (report.verdict, report.optimum.exact.b) == ("inconclusive", -12)
-    assert not any(report.checks)
+    assert report.proven and not any(report.checks)
+    assert "inconclusive: the programs are proven equivalent for all data, but" in str(report)
 
 
 @pytest.mark.parametrize("solver", ["OSQP", "scs", "HIGHS"])
@@ -204,6 +333,13 @@ def test_other_solvers_never_refute(solver):
     assert report.verdict != "refuted"
     assert report.solutions["hinge"].solver == solver.upper()
     assert report.solutions["hinge"].objective == pytest.approx(0.1575987, rel=1e-3)
+
+
+def test_highs_verifies_the_built_in_example():
+    result = CliRunner().invoke(app, ["verify", "--solver", "HIGHS", "--json"])
+    assert result.exit_code == 0, result.output
+    solutions = json.loads(result.stdout)["solutions"]
+    assert {solution["solver"] for solution in solutions.values()} == {"HIGHS"}
 
 
 @pytest.mark.parametrize(

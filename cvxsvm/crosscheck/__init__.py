@@ -1,1 +1,1 @@
-"""`verify`: solve each formulation on its own, and hold them against the proven optimum."""
+"""`verify`: prove the programs equivalent, and hold cvxpy's answers against the optimum."""

@@ -16,7 +16,10 @@ VERIFIED, REFUTED, INCONCLUSIVE = "verified", "refuted", "inconclusive"
 
 @dataclass(frozen=True)
 class Check:
-    """One statement. It holds when `residual`, relative to `scale`, is within `tolerance`."""
+    """One statement. It holds when `residual`, relative to `scale`, is within `tolerance`.
+
+    `rests_on` is "floats", or else "witness" or "theorem", which leave no residual to measure.
+    """
 
     name: str
     statement: str
@@ -25,6 +28,7 @@ class Check:
     tolerance: float
     status: str
     note: str = ""
+    rests_on: str = "floats"
 
     @property
     def ok(self) -> bool:

@@ -1,26 +1,127 @@
-"""The check `hard_margin_limit`: past the largest hard-margin α, slack is never worth its price."""
+"""The check `hard_margin_limit`: past the largest hard-margin α, slack is never worth its price.
+
+What is known of the hard margin is one of three things: `Separable`, `Overlapping` or `Skipped`.
+Each holds the run of the hard-margin program, and makes the check in its own way.
+"""
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from cvxsvm.crosscheck import refutation
-from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
-from cvxsvm.crosscheck.runs import Run, Runner, judge
+from cvxsvm.crosscheck.causes import too_narrow
+from cvxsvm.crosscheck.checks import INCONCLUSIVE, VERIFIED, Check
+from cvxsvm.crosscheck.runs import Run, Runner, shortfalls
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.problem import Problem
+from cvxsvm.proof.budget import BudgetedDirection
 from cvxsvm.proof.distance import Yardstick
 from cvxsvm.proof.optimum import Optimum
-from cvxsvm.proof.solver import SIDE_EFFORT, prove
+from cvxsvm.proof.rounded import OutOfEffort
+from cvxsvm.proof.solver import prove
 from cvxsvm.proof.unproven import UNPROVEN
-from cvxsvm.rationals import EPS, to_float
-from cvxsvm.solving.frames import Frame, centred_features, frame_at, power_of_two, radius
-from cvxsvm.solving.numerical import Solution, attempt_in, builder
-from cvxsvm.solving.settings import DEFAULT, EAGER_TO_STOP
+from cvxsvm.solving.numerical import Solution, work
+from cvxsvm.solving.settings import DEFAULT
 
 NAME = "hard_margin_limit"
+NOT_SOLVED = "not_solved"  # a status of ours: there is no answer from cvxpy to compare
+# The budget of the side question, in roughly microseconds. It grows as one cvxpy solve does.
+EFFORT, EFFORT_PER_CELL = 1e6, 3
+CHEAP_WORK = 1e6  # one solve of about a tenth of a second
+
+
+@dataclass(frozen=True)
+class Separable:
+    """The hard margin, and the soft margin and hinge form on `soft`, must give one answer."""
+
+    optimum: Optimum
+    soft: Problem
+    runs: dict[str, Run]
+
+    def check(self, tol: float, proven: bool) -> Check:
+        misses = {name: _miss(run) for name, run in self.runs.items()}
+        note = shortfalls(self.runs[name] for name, miss in misses.items() if miss > tol)
+        if not self.optimum.is_narrow:
+            note = "The hard margin is so narrow that it was not enclosed."
+        statement = f"hard = soft = hinge at C = {self.soft.C:.3g}"
+        scale = "the optimal value, with distances squared"
+        status = INCONCLUSIVE if note else VERIFIED
+        return Check(NAME, statement, scale, max(misses.values()), tol, status, note)
+
+
+@dataclass(frozen=True)
+class Overlapping:
+    """The witness settles it. The program is still solved, and must give no separator."""
+
+    witness: NotSeparableError
+    runs: dict[str, Run]
+
+    def check(self, tol: float, proven: bool) -> Check:
+        run, note = self.runs["hard_margin"], ""
+        margins = run.solution.margins
+        if self.witness.proof != "exact":
+            note = f"No hard margin was found, but that is unproven: {UNPROVEN}."
+        elif run.is_faulty:
+            note = run.shortfall()
+        elif margins is not None and margins[self.witness.problem.active].min() > 0.5:
+            note = f"{run.solution.solver} gave a hard margin, though the witness rules one out."
+        statement, status = "no hard margin: Σ u·y·x = 0", INCONCLUSIVE if note else VERIFIED
+        return Check(NAME, statement, "1; u is exact", 0.0, 0.0, status, note, "witness")
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """cvxpy did not solve the hard margin, for this `reason`. Only the theorem speaks for it."""
+
+    reason: str
+    runs: dict[str, Run]
+
+    def check(self, tol: float, proven: bool) -> Check:
+        note = (
+            f"cvxpy did not solve the hard margin, since {self.reason}. "
+            f"So {NAME} rests on the theorem alone, and does not say whether a hard margin exists."
+        )
+        statement, status = "hard = soft = hinge at large C", VERIFIED if proven else INCONCLUSIVE
+        return Check(NAME, statement, "nothing is measured", 0.0, 0.0, status, note, "theorem")
+
+
+HardMargin = Separable | Overlapping | Skipped
+
+
+def separable(hard: Optimum, runner: Runner) -> Separable:
+    """Solve the three programs that must agree with a proven hard margin."""
+    soft, proven = past_the_limit(hard), Yardstick(hard)
+    problems = {"hard_margin": hard.problem, "soft_margin": soft, "hinge": soft}
+    runs = {name: runner.run(name, problem, proven) for name, problem in problems.items()}
+    return Separable(hard, soft, runs)
+
+
+def overlapping(witness: NotSeparableError, runner: Runner) -> Overlapping:
+    return Overlapping(witness, {"hard_margin": runner.run_infeasible(witness.problem)})
+
+
+def side_question(problem: Problem, runner: Runner) -> HardMargin:
+    """The hard margin of a problem whose own C is finite. Nobody asked, so it has a budget."""
+    effort = EFFORT + EFFORT_PER_CELL * problem.features.size
+    try:
+        hard = prove(problem.replace(C=math.inf), None, effort, BudgetedDirection(effort))
+    except NotSeparableError as witness:
+        return overlapping(witness, runner)
+    except OutOfEffort:
+        hard = None
+    if hard is None or not hard.is_narrow:
+        return _skipped("it was not settled within the budget for a side question", runner)
+    if not too_narrow(hard):
+        return separable(hard, runner)
+    # The linear programs never round K, so they often reach a narrow margin all the same.
+    if problem.is_linear and work(problem) <= CHEAP_WORK:
+        attempt = separable(hard, runner)
+        if all(_miss(run) <= runner.tol for run in attempt.runs.values()):
+            return attempt
+    return _skipped("any such margin is too narrow for float64", runner)
 
 
 def past_the_limit(hard: Optimum) -> Problem:
@@ -30,66 +131,11 @@ def past_the_limit(hard: Optimum) -> Problem:
     return hard.problem.replace(C=Fraction(np.clip(2 * largest, 1e-299, 1e299)), loss="hinge")
 
 
-def with_hard_margin(hard: Optimum, runner: Runner, aside: bool) -> tuple[Check, dict[str, Run]]:
-    """`aside` says that the user's own C is finite, so the hard margin is a side question."""
-    soft, proven = past_the_limit(hard), Yardstick(hard)
-    beyond_floats = aside and _too_narrow(hard)
-    # No scaling mends the rounding in a kernel's features, and each try is costly.
-    once = beyond_floats and not soft.is_linear
-    problems = {"hard_margin": hard.problem, "soft_margin": soft, "hinge": soft}
-    runs = {name: runner.run(name, problem, proven, once) for name, problem in problems.items()}
-
-    misses = {
-        name: max(run.residuals["equal_objectives"], run.residuals.get("same_classifier", 0) ** 2)
-        for name, run in runs.items()
-    }
-    residual, blamed = max(misses.values()), [k for k, v in misses.items() if v > runner.tol]
-    status, note = judge(not blamed and hard.is_narrow, runs, blamed)
-    if not hard.is_narrow:
-        note = "The hard margin is so narrow that it was not enclosed with a reasonable effort."
-    elif status == INCONCLUSIVE and beyond_floats and hard.proof != "numerical":
-        # The programs could not be tested here, so they must pass on a part that floats can do.
-        pair, _ = with_hard_margin(prove(_far_pair(hard.problem)), runner, aside=False)
-        bounds = *prove(soft, hard.alpha, SIDE_EFFORT).objective_bounds, *hard.objective_bounds
-        if pair.status == REFUTED:
-            status, note = REFUTED, f"On two of the rows, {pair.note}"
-        elif pair and max(bounds) <= min(bounds) * (1 + Fraction(runner.tol)):
-            status, residual = VERIFIED, to_float(max(bounds) / min(bounds) - 1)
-            note = (
-                f"The hard margin is too narrow for float64, so {NAME} compares two proven "
-                "optima. Its cvxpy programs were confirmed on two rows only."
-            )
-    statement = f"hard = soft = hinge at C = {soft.C:.3g}"
-    scale = "the optimal value, with distances squared"
-    return Check(NAME, statement, scale, residual, runner.tol, status, note), runs
+def _skipped(reason: str, runner: Runner) -> Skipped:
+    solution = Solution("hard_margin", NOT_SOLVED, runner.solver or DEFAULT)
+    return Skipped(reason, {"hard_margin": Run(solution, {})})
 
 
-def with_witness(witness: NotSeparableError, runner: Runner) -> tuple[Check, Solution]:
-    """The witness settles it. The program is still solved, and must have no feasible point."""
-    hard, solver = witness.problem, runner.solver or DEFAULT
-    scale = 1.0 if hard.intercept == "penalized" else power_of_two(radius(hard))
-    frame, settings = frame_at(hard, scale) or Frame(hard), EAGER_TO_STOP.get(solver, {})
-    attempt = attempt_in(frame, builder("hard_margin", hard), solver, **settings)
-    status, note = VERIFIED, ""
-    if witness.proof != "exact":
-        status, note = INCONCLUSIVE, f"No hard margin was found, but that is unproven: {UNPROVEN}."
-    elif contradiction := refutation.by_any_point(attempt):
-        status, note = REFUTED, f"hard_margin is wrong: {contradiction}."
-    check = Check(NAME, "no hard margin: Σ u·y·x = 0", "1; u is exact", 0.0, 0.0, status, note)
-    return check, attempt.solution
-
-
-def _far_pair(problem: Problem) -> Problem:
-    """The problem on one row of each class, chosen far apart."""
-    X, pair = centred_features(problem), [int(np.argmax(problem.active & (problem.y > 0)))]
-    for label in (-1, 1):
-        distances = np.linalg.norm(X - X[pair[-1]], axis=1)
-        pair.append(int(np.where(problem.active & (problem.y == label), distances, -1).argmax()))
-    return problem.take(pair[1:])
-
-
-def _too_narrow(hard: Optimum) -> bool:
-    """Whether rounding K to float64 can move the hard margin's objective by a relative 1e-9."""
-    problem = hard.problem
-    size = np.square(radius(problem)) if problem.is_linear else np.abs(problem.gram).max()
-    return bool(hard.alpha.sum() * size * EPS > 1e-9)
+def _miss(run: Run) -> float:
+    distance = run.residuals.get("same_classifier", 0)
+    return max(run.residuals["equal_objectives"], distance * distance)

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from fractions import Fraction
 from typing import Any
 
 from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
+from cvxsvm.crosscheck.counterexample import Refutation
+from cvxsvm.crosscheck.theorem import Theorem
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.problem import Problem
 from cvxsvm.proof.optimum import Optimum, no_optimum
 from cvxsvm.solving.numerical import Solution, worth
 from cvxsvm.tables import Block, Shown, Table, show
-
-SUMMARY = {
-    VERIFIED: "the formulations agree with each other and with the optimum.",
-    REFUTED: "a program differs from the SVM.",
-    INCONCLUSIVE: "nothing contradicts the equivalence, but floats did not confirm it.",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +21,9 @@ class Report(Shown):
     """The report is true only when its verdict is "verified".
 
     `witness` shows that no hard margin exists, where none does. `optimum` is None if the problem
-    asked for one.
+    asked for one. `proven` says that `theorem` holds for this report's own programs. If it does
+    not, `refutation` may hold an exact counterexample. `causes` are measurements of the data that
+    may explain why a float solver fell short.
     """
 
     problem: Problem
@@ -34,11 +32,17 @@ class Report(Shown):
     solutions: dict[str, Solution]
     witness: NotSeparableError | None = None
     soft_C: Fraction | None = None  # for C = ∞: the C of the soft margin and the hinge form
+    _: KW_ONLY
+    theorem: Theorem
+    proven: bool
+    refutation: Refutation | None
+    causes: tuple[str, ...]
 
     @property
     def verdict(self) -> str:
-        statuses = {check.status for check in self.checks}
-        return next(s for s in (REFUTED, INCONCLUSIVE, VERIFIED) if s in statuses)
+        if self.refutation is not None:
+            return REFUTED
+        return VERIFIED if self.proven and all(self.checks) else INCONCLUSIVE
 
     @property
     def ok(self) -> bool:
@@ -57,27 +61,50 @@ class Report(Shown):
             for name, s in self.solutions.items()
         }
         result = no_optimum(self.witness) if self.optimum is None else self.optimum.to_dict()
-        return {"verdict": self.verdict, "checks": checks, "solutions": solutions, **result}
+        return {
+            "verdict": self.verdict,
+            "proven": self.proven,
+            "theorem": self.theorem.to_dict(),
+            "refutation": None if self.refutation is None else self.refutation.to_dict(),
+            "checks": checks,
+            "causes": list(self.causes),
+            "solutions": solutions,
+            **result,
+        }
 
     def facts(self) -> list[tuple[str, str]]:
         proof = self.optimum.facts() if self.optimum else [("witness", str(self.witness))]
         return self.problem.facts() + proof
 
     def blocks(self) -> list[Block]:
-        checks = [
-            (c.name, c.statement, f"{c.residual:.0e}" if c.tolerance else "exact" * c.ok, c.status)
-            for c in self.checks
-        ]
-        sentences = (s.rstrip(".") + "." for c in self.checks for s in c.note.split(". ") if s)
-        summary = SUMMARY[self.verdict]
-        if self.optimum is None and self.ok:
-            summary = "no hard margin exists, and the witness proves it."
+        checks = [(c.name, c.statement, _residual(c), c.status) for c in self.checks]
         return [
             Table(self.facts()),
+            *self.theorem.summary(),
             *([self._side_by_side(), *self.optimum.category_blocks()] if self.optimum else []),
             Table(checks, ("check", "statement", "residual", "status")),
-            "\n".join([f"{self.verdict}: {summary}", *dict.fromkeys(sentences)]),
+            "\n".join([f"{self.verdict}: {self._conclusion()}", *self._notes()]),
+            *([] if self.refutation is None else self.refutation.blocks()),
         ]
+
+    def _conclusion(self) -> str:
+        if self.refutation is not None:
+            return "a program differs from the SVM."
+        if not self.proven:
+            return "the programs were not proven equivalent, and no counterexample was found."
+        lead = "the programs are proven equivalent for all data"
+        if not self.ok:
+            return f"{lead}, but floats did not confirm it here."
+        if self.optimum is None:
+            return f"{lead}.\nHere no hard margin exists, and the witness proves it."
+        return f"{lead}, and cvxpy's answers agree here."
+
+    def _notes(self) -> list[str]:
+        """Each sentence once. A refutation speaks for itself, and explains the other failures."""
+        if self.refutation is not None:
+            return []
+        sentences = (s.rstrip(".") + "." for c in self.checks for s in c.note.split(". ") if s)
+        return [*dict.fromkeys(sentences), *(f"Likely cause: {cause}" for cause in self.causes)]
 
     def _side_by_side(self) -> Table:
         soft = self.problem.replace(C=self.soft_C) if self.soft_C else self.problem
@@ -87,19 +114,19 @@ class Report(Shown):
             if name == "hard_margin" and not self.problem.is_hard:
                 label += " (C = ∞)"
             if name == "hard_margin" and self.witness:
-                rows.append(
-                    [
-                        label,
-                        "none exists" if self.witness.proof == "exact" else "none found",
-                        "",
-                        "",
-                    ]
-                )
+                found = "none exists" if self.witness.proof == "exact" else "none found"
+                rows.append([label, found, "", ""])
             elif s.objective is None:
-                rows.append([label, s.status, "", ""])
+                rows.append([label, s.status.replace("_", " "), "", ""])
             else:
                 norm = float(s.w @ s.w) ** 0.5
                 rows.append(
                     [label, show(s.objective * worth(name, soft)), show(norm, 5), show(s.b, 5)]
                 )
         return Table(rows, ("solved by cvxpy", "objective", "‖w‖", "b"))
+
+
+def _residual(check: Check) -> str:
+    if check.rests_on == "floats":
+        return f"{check.residual:.0e}"
+    return {"witness": "exact", "theorem": "theorem"}[check.rests_on] if check.ok else ""

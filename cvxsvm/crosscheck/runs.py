@@ -1,75 +1,97 @@
-"""Solving one program, and holding its answer against the proven optimum."""
+"""Having cvxpy solve one program, and measuring its answer against the proven optimum."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cvxsvm.crosscheck import refutation
-from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, residuals, statements
+from cvxsvm.crosscheck.checks import residuals, statements
+from cvxsvm.formulations import Formulation
 from cvxsvm.problem import Problem
 from cvxsvm.proof.distance import Yardstick
-from cvxsvm.solving.frames import Frame
-from cvxsvm.solving.numerical import Solution, attempt_in, attempts, builder
-from cvxsvm.solving.settings import DEFAULT
+from cvxsvm.solving.frames import Frame, frame_at, power_of_two, radius
+from cvxsvm.solving.numerical import Builder, Solution, attempt_in, attempts, builder
+from cvxsvm.solving.settings import DEFAULT, EAGER_TO_STOP, NOT_DCP
+
+BROKEN = "broken"  # a status of ours: the program could not be built, or its answer not read
 
 
 @dataclass(frozen=True)
 class Run:
-    """One program's best solution, its residuals by check, and any proof that it is wrong."""
+    """One program's best solution, and its residuals by check. `error` is what its code raised."""
 
     solution: Solution
     residuals: dict[str, float]
-    contradiction: str | None = None
+    error: str | None = None
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether the program itself failed, so that no solver is to blame."""
+        return self.solution.status in (BROKEN, NOT_DCP)
+
+    def shortfall(self) -> str:
+        """A sentence for the note of a check that this run failed."""
+        name, status = self.solution.name, self.solution.status
+        if status == BROKEN:
+            return f"The program {name} could not be run ({self.error})."
+        if status == NOT_DCP:
+            return f"cvxpy refused {name}, which breaks its rules for convex programs (DCP)."
+        return f"{self.solution.solver} fell short on {name} (it said {status})."
 
 
-@dataclass(frozen=True)
+def shortfalls(runs: Iterable[Run]) -> str:
+    return " ".join(run.shortfall() for run in runs)
+
+
 class Runner:
-    solver: str | None
-    tol: float
+    """Solves the programs of one call of `verify`, and keeps each one for the theorem to read."""
 
-    def run(self, name: str, problem: Problem, proven: Yardstick, once: bool = False) -> Run:
-        """Try scalings until one agrees with the proof. Each is searched for a contradiction."""
-        build, solver = builder(name, problem), self.solver or DEFAULT
+    def __init__(self, solver: str | None, tol: float) -> None:
+        self.solver, self.tol = solver, tol
+        self.built: list[tuple[Problem, Formulation]] = []
+        self.built_all = True  # False once a program's code has raised
+
+    def run(self, name: str, problem: Problem, proven: Yardstick) -> Run:
+        """Try one scaling after another, until an answer agrees with the proven optimum."""
         allowed = {check: s.tolerance(self.tol) for check, s in statements(problem).items()}
 
         def badness(run: Run) -> float:
             return max(value / allowed[check] for check, value in run.residuals.items())
 
-        # The program as given comes first, so that no change of coordinates can hide a fault.
-        wrong = refutation.at_the_optimum(build, Frame(problem), proven)
-        tried, first = [], None
-        for attempt in attempts(build, problem, self.solver):
-            first = first or attempt.frame
-            tried.append(Run(attempt.solution, residuals(attempt.solution, problem, proven)))
-            wrong = wrong or refutation.by_a_better_point(attempt, proven)
-            if wrong or once or badness(tried[-1]) < 0.5:
-                break
-        assert first is not None
-        best = min(tried, key=badness)
-        if badness(best) > 1 or first.origin.any():
-            wrong = wrong or refutation.at_the_optimum(build, first, proven)
-        if badness(best) > 1 and not once:
-            wrong = wrong or refutation.inside_a_box(build, first, proven, solver)
-        if not wrong and not problem.active.all():  # the frames leave out the rows of weight 0
-            as_given = attempt_in(Frame(problem), build, solver)
-            wrong = refutation.by_a_better_point(as_given, proven)
-        return Run(best.solution, best.residuals, wrong if _can_refute(problem, proven) else None)
+        tried = []
+        try:
+            for attempt in attempts(self._recording(name, problem), problem, self.solver):
+                tried.append(Run(attempt.solution, residuals(attempt.solution, problem, proven)))
+                # Half the tolerance, since some checks add the errors of two programs.
+                if badness(tried[-1]) < 0.5 or tried[-1].is_faulty:
+                    break
+        except Exception as error:  # a program under test may raise anything
+            return self._broken(name, error)
+        return min(tried, key=badness)
 
+    def run_infeasible(self, hard: Problem) -> Run:
+        """Solve a hard margin that a witness rules out. Once is enough, as no point is sought."""
+        solver = self.solver or DEFAULT
+        scale = 1.0 if hard.intercept == "penalized" else power_of_two(radius(hard))
+        frame, settings = frame_at(hard, scale) or Frame(hard), EAGER_TO_STOP.get(solver, {})
+        try:
+            attempt = attempt_in(frame, self._recording("hard_margin", hard), solver, **settings)
+        except Exception as error:
+            return self._broken("hard_margin", error)
+        return Run(attempt.solution, {})
 
-def _can_refute(problem: Problem, proven: Yardstick) -> bool:
-    """The allowances for rounding assume that no square overflows or underflows."""
-    sizes = [proven.optimum.alpha.max(), *([] if problem.is_hard else [problem.costs.max()])]
-    return proven.optimum.is_narrow and all(1e-140 < size < 1e140 for size in sizes)
+    def _recording(self, name: str, problem: Problem) -> Builder:
+        """The builder of that name, with each program that it makes added to `built`."""
 
+        def build(view: Problem) -> Formulation:
+            formulation = builder(name, problem)(view)
+            self.built.append((view, formulation))
+            return formulation
 
-def judge(holds: bool, runs: dict[str, Run], blamed: Iterable[str]) -> tuple[str, str]:
-    """A check's status and its note. A failure alone is inconclusive: refuting takes a proof."""
-    wrong = [f"{k} is wrong: {run.contradiction}." for k, run in runs.items() if run.contradiction]
-    if wrong:
-        return REFUTED, " ".join(wrong)
-    if holds:
-        return VERIFIED, ""
-    short = [runs[name].solution for name in blamed]
-    notes = [f"{s.solver} fell short on {s.name} (it said {s.status})." for s in short]
-    return INCONCLUSIVE, " ".join(notes)
+        return build
+
+    def _broken(self, name: str, error: Exception) -> Run:
+        self.built_all = False
+        solution = Solution(name, BROKEN, self.solver or DEFAULT)
+        return Run(solution, {"equal_objectives": math.inf}, f"{type(error).__name__}: {error}")

@@ -14,7 +14,7 @@ from cvxsvm.errors import NotSeparableError
 from cvxsvm.files import certificate
 from cvxsvm.kernels import RBF, Linear, Precomputed
 from cvxsvm.problem import Problem, require_problem
-from cvxsvm.proof.active_set import Unbounded, optimise
+from cvxsvm.proof.active_set import Direction, Unbounded, exact_direction, optimise
 from cvxsvm.proof.dual import DualPoint
 from cvxsvm.proof.enclosed import EnclosedOptimum, enclose
 from cvxsvm.proof.exact import ExactOptimum
@@ -45,11 +45,19 @@ def solved(problem: Problem, effort: float = math.inf) -> Optimum:
     return problem.memo["optimum"]
 
 
-def prove(problem: Problem, guess: Array | None = None, effort: float = math.inf) -> Optimum:
-    """`solve` from any guess. An enclosure is left wide after `effort`, roughly microseconds."""
+def prove(
+    problem: Problem,
+    guess: Array | None = None,
+    effort: float = math.inf,
+    direction: Direction = exact_direction,
+) -> Optimum:
+    """`solve` from any guess. An enclosure is left wide after `effort`, roughly microseconds.
+
+    `direction` takes each exact step. A `BudgetedDirection` limits their work too.
+    """
     require_problem(problem)
     if isinstance(problem.kernel, Precomputed) and not shown_semidefinite(problem.exact.points):
-        return _solve_nearby(problem, effort)
+        return _solve_nearby(problem, effort, direction)
     if problem.is_hard and not problem.is_linear:
         _refuse_twins(problem)
     m = len(problem.y)
@@ -58,21 +66,26 @@ def prove(problem: Problem, guess: Array | None = None, effort: float = math.inf
     if isinstance(problem.kernel, RBF):
         return enclose(problem, guess, effort)
     if m <= TINY:
-        return finish(problem, guess)
+        return finish(problem, guess, direction=direction)
     space = FastLinearSpace(problem) if problem.is_linear else KernelSpace(problem)
     if _too_long_for_fractions(problem, space, guess):
         enclosed = enclose(problem, guess, effort)
         if enclosed.is_narrow or effort < math.inf:
             return enclosed
-    return finish(problem, guess, space)
+    return finish(problem, guess, space, direction)
 
 
-def finish(problem: Problem, guess: Array, space: Space | None = None) -> ExactOptimum:
+def finish(
+    problem: Problem,
+    guess: Array,
+    space: Space | None = None,
+    direction: Direction = exact_direction,
+) -> ExactOptimum:
     """The exact optimum, from any α in the box. By default no float takes part in it."""
     space = space or (LinearSpace(problem) if problem.is_linear else KernelSpace(problem))
     point = DualPoint(problem, space, guess)
     try:
-        return ExactOptimum(point, optimise(point))
+        return ExactOptimum(point, optimise(point, direction))
     except Unbounded as unbounded:
         ray = unbounded.ray
     signed = [u * point.y(i) for i, u in ray.items()]
@@ -100,10 +113,11 @@ def _refuse_twins(problem: Problem) -> None:
             raise _not_separable(problem, {twin: fmpq(1), i: fmpq(1)})
 
 
-def _solve_nearby(problem: Problem, effort: float) -> Optimum:
+def _solve_nearby(problem: Problem, effort: float, direction: Direction) -> Optimum:
     first = problem.exact.points.first_equal  # equal rows must stay equal through the rounding
     try:
-        nearby = prove(problem.replace(X=problem.features[first], kernel=Linear()), effort=effort)
+        linear = problem.replace(X=problem.features[first], kernel=Linear())
+        nearby = prove(linear, effort=effort, direction=direction)
     except NotSeparableError as error:
         message = f"No hard margin was found, but that is not proven: {UNPROVEN}. Use a finite C."
         raise NotSeparableError(

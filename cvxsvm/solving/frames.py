@@ -20,33 +20,32 @@ class Frame:
     """
 
     def __init__(self, problem: Problem, scale: float | None = None) -> None:
-        """With no scale, the frame is the problem just as it was given."""
+        """With no scale, the rows that play a part stay just as they were given."""
         self.problem, self.scale = problem, scale or 1.0
         self.origin = np.zeros(problem.features.shape[1])
-        self.rows, self.view = np.arange(len(problem.y)), problem
-        if scale is None:
+        self.rows, self.view = np.flatnonzero(problem.active), problem
+        if scale is None and problem.active.all():
             return
-        self.rows = np.flatnonzero(problem.active)
         X = problem.features[self.rows]
-        if problem.is_linear and problem.intercept == "free":
+        if scale and problem.is_linear and problem.intercept == "free":
             self.origin = _origin(X)
             X = problem.exact.points[self.rows].minus(self.origin)
         self.view = Problem(
-            X / scale,
+            X / self.scale,
             problem.y[self.rows],
-            problem.exact.C if problem.is_hard else problem.exact.C * Fraction(scale) ** 2,
+            problem.exact.C if problem.is_hard else problem.exact.C * Fraction(self.scale) ** 2,
             sample_weight=problem.exact.weights[self.rows],
             loss=problem.loss,
             intercept=problem.intercept,
         )
         if not problem.is_linear:
-            K = problem.gram[np.ix_(self.rows, self.rows)] / scale**2
+            K = problem.gram[np.ix_(self.rows, self.rows)] / self.scale**2
             self.view = _Factored(self.view, K)
 
     def spread(self, values: Array) -> Array:
-        """One value a row. A frame, or the hard margin itself, leaves out the rows of weight 0."""
+        """One value a row, with 0 in the rows of weight 0."""
         whole = np.zeros(len(self.problem.y))
-        whole[slice(None) if len(values) == len(whole) else self.problem.active] = values
+        whole[self.rows] = values
         return whole
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ from cvxsvm.tables import Block, Shown, Table
 
 Builder = Callable[[Problem], Formulation]
 NAMES = ("hard_margin", "soft_margin", "dual", "hinge")
+RETRY_WORK = 1e8  # for all the retries of one program: several seconds, in the units of `work`
+LAST_RESORT_SECONDS = 2.0  # HiGHS is quick where it helps, and can take minutes where it does not
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,7 +109,21 @@ def _doubt(solution: Solution, problem: Problem, tried: list[Solution]) -> float
 
 
 def attempts(build: Builder, problem: Problem, solver: str | None) -> Iterator[Attempt]:
-    """Solve in one frame after another. No single scaling suits every problem."""
+    """Solve in one frame after another. No single scaling suits every problem.
+
+    A small problem may try them all. A large one gets fewer retries, but always one.
+    """
+    most = 1 + max(1, int(RETRY_WORK / work(problem)))
+    return itertools.islice(_every_attempt(build, problem, solver), most)
+
+
+def work(problem: Problem) -> int:
+    """Roughly what one solve costs: an interior-point step on m × d data takes m·d² products."""
+    m, d = problem.features.shape
+    return m * d * (min(m, d) + 20)
+
+
+def _every_attempt(build: Builder, problem: Problem, solver: str | None) -> Iterator[Attempt]:
     R, C = np.float64(radius(problem)), problem.costs[problem.active].mean()
     seen, size = set(), None  # the objective's size, as this program's earlier attempts found it
     plans = [(plan, solver or DEFAULT) for plan in PLANS]
@@ -123,7 +140,8 @@ def attempts(build: Builder, problem: Problem, solver: str | None) -> Iterator[A
         if (scale, weight, name) in seen or (frame := frame_at(problem, scale)) is None:
             continue
         seen.add((scale, weight, name))
-        attempt = attempt_in(frame, build, name, weight)
+        seconds = None if name == (solver or DEFAULT) else LAST_RESORT_SECONDS
+        attempt = attempt_in(frame, build, name, weight, seconds)
         if attempt.solution.objective:
             size = abs(attempt.solution.objective * worth(attempt.solution.name, problem))
         yield attempt
@@ -149,13 +167,21 @@ def worth(name: str, problem: Problem) -> float:
 
 
 def attempt_in(
-    frame: Frame, build: Builder, solver: str, weight: float = 1, **settings: Any
+    frame: Frame,
+    build: Builder,
+    solver: str,
+    weight: float = 1,
+    seconds: float | None = None,
+    **settings: Any,
 ) -> Attempt:
+    """One solve. The default time limit is far more than it needs, and only stops a stall."""
+    seconds = seconds or 20 + work(frame.problem) / 1e6
     formulation = build(frame.view)
     name, program = formulation.name, formulation.program
     progress.report(f"{solver} is solving the {name.replace('_', ' ')} program")
     weight *= worth(name, frame.view)
-    status = run(cp.Problem(weight * program.objective, program.constraints), solver, **settings)
+    weighted = cp.Problem(weight * program.objective, program.constraints)
+    status = run(weighted, solver, seconds=seconds, **settings)
     values = {}
     if has_point(status):
         with np.errstate(all="ignore"):

@@ -20,10 +20,21 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "tol_infeas_rel": 1e-16,
         "static_regularization_constant": 1e-12,
     },
-    "HIGHS": {"qp_iteration_limit": 20_000},
+    # By default HiGHS adds 1e-7 to the Hessian's diagonal, and so solves another program.
+    "HIGHS": {"qp_iteration_limit": 20_000, "qp_regularization_value": 1e-12},
     "OSQP": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iter": 50_000},
     "SCS": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 50_000},
 }
+
+# What each solver calls its time limit. The other solvers stop only at their limit on steps.
+TIME_LIMIT = {
+    "CLARABEL": "time_limit",
+    "HIGHS": "time_limit",
+    "OSQP": "time_limit",
+    "SCS": "time_limit_secs",
+}
+MOST_SECONDS = 600.0
+NOT_DCP = "not_dcp"  # a status of ours: cvxpy cannot see that the program is convex
 
 # For a program that is known to be infeasible, the strict settings would only waste steps.
 EAGER_TO_STOP: dict[str, dict[str, Any]] = {
@@ -44,15 +55,28 @@ def solver_name(solver: str | None) -> str | None:
 
 
 def run(
-    program: cp.Problem, solver: str = DEFAULT, use_settings: bool = True, **changes: Any
+    program: cp.Problem,
+    solver: str = DEFAULT,
+    use_settings: bool = True,
+    seconds: float = MOST_SECONDS,
+    **changes: Any,
 ) -> str:
     """Solve, and return the status. Only "optimal" and "optimal_inaccurate" leave a point."""
     settings = (SETTINGS.get(solver, {}) if use_settings else {}) | changes
+    if solver in TIME_LIMIT:
+        settings[TIME_LIMIT[solver]] = min(seconds, MOST_SECONDS)
     try:
         with warnings.catch_warnings(action="ignore"):  # callers measure the accuracy themselves
             # A warm start reuses the last solve's scaling, and can then report "unbounded".
             program.solve(solver=solver, warm_start=False, **settings)
-    except (cp.SolverError, ValueError):  # ValueError: data that overflowed
+    except cp.DCPError:
+        return NOT_DCP
+    except Exception:  # not only SolverError: CVXOPT, for one, raises ZeroDivisionError
+        return "solver_error"
+    except BaseException as error:
+        # A panic in Clarabel's Rust is no Exception, and its class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
         return "solver_error"
     return program.status
 
