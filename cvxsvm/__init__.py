@@ -13,13 +13,16 @@ from cvxsvm.proof.solver import solve
 
 if TYPE_CHECKING:
     from cvxsvm import formulations, variants
+    from cvxsvm.crosscheck.theorem import theorem
+    from cvxsvm.crosscheck.verify import verify
     from cvxsvm.derivation.check import check_derivation
     from cvxsvm.derivation.claims import find_counterexample
-    from cvxsvm.crosscheck.verify import verify
     from cvxsvm.files.reading.dataset import read
     from cvxsvm.oracle.audit import audit
     from cvxsvm.oracle.candidate import Candidate
+    from cvxsvm.programs.solving import solve_exactly
     from cvxsvm.solving.numerical import solve_formulation
+    from cvxsvm.symbolic.derive import derive
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,13 +39,16 @@ __all__ = [
     "Problem",
     "audit",
     "check_derivation",
+    "derive",
     "examples",
     "find_counterexample",
     "formulations",
     "lagrangian",
     "read",
     "solve",
+    "solve_exactly",
     "solve_formulation",
+    "theorem",
     "variants",
     "verify",
 ]
@@ -53,9 +59,12 @@ _LAZY_NAMES = {
     "Candidate": "oracle.candidate",
     "audit": "oracle.audit",
     "check_derivation": "derivation.check",
+    "derive": "symbolic.derive",
     "find_counterexample": "derivation.claims",
     "read": "files.reading.dataset",
+    "solve_exactly": "programs.solving",
     "solve_formulation": "solving.numerical",
+    "theorem": "crosscheck.theorem",
     "verify": "crosscheck.verify",
 }
 

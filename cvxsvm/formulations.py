@@ -2,7 +2,7 @@
 
 There are m points x_i with labels y_i = ±1, and f(x) = w·x + b. A point's margin y_i f(x_i) is
 row i of `Z @ w + y * b`, where row i of Z is y_i x_i. C has one entry a row: a sample weight s_i
-makes it C·s_i. Under a kernel, X holds features Φ with ΦΦᵀ = K.
+makes it C·s_i. Under a kernel, x_i stands for the features of point i, so ⟨x_i, x_j⟩ = K_ij.
 """
 
 from __future__ import annotations
@@ -10,9 +10,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import cvxpy as cp
-import numpy as np
 
-from cvxsvm.problem import Problem, symbols
+from cvxsvm.problem import Problem
+from cvxsvm.symbols import require_textbook, symbols, without_weight
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,9 @@ class Formulation:
 
 def hard_margin(problem: Problem) -> Formulation:
     """minimise ½‖w‖²  subject to  y_i f(x_i) ≥ 1"""
-    X, y, C = symbols(problem)
-    X, y = X[C > 0], y[C > 0]  # a row of weight 0 plays no part
-    Z = y[:, None] * X
-    w = cp.Variable(X.shape[1], name="w")
+    require_textbook(problem)
+    Z, y = symbols(problem, "Z", "y", rows=problem.active)  # a row of weight 0 plays no part
+    w = cp.Variable(Z.shape[1], name="w")
     b = cp.Variable(name="b")
 
     objective = cp.Minimize(0.5 * cp.sum_squares(w))
@@ -40,11 +39,11 @@ def hard_margin(problem: Problem) -> Formulation:
 
 def soft_margin(problem: Problem) -> Formulation:
     """minimise ½‖w‖² + C Σ ξ_i  subject to  y_i f(x_i) ≥ 1 − ξ_i  and  ξ_i ≥ 0"""
-    X, y, C = symbols(problem, finite=True)
-    Z = y[:, None] * X
-    w = cp.Variable(X.shape[1], name="w")
+    require_textbook(problem)
+    Z, y, C = symbols(problem, "Z", "y", "C")
+    w = cp.Variable(Z.shape[1], name="w")
     b = cp.Variable(name="b")
-    xi = cp.Variable(len(y), name="xi")
+    xi = cp.Variable(y.size, name="xi")
 
     objective = cp.Minimize(0.5 * cp.sum_squares(w) + C @ xi)
     margin = Z @ w + y * b >= 1 - xi
@@ -59,23 +58,26 @@ def dual(problem: Problem) -> Formulation:
 
     With C = ∞ this is the dual of the hard margin.
     """
-    _, y, C = symbols(problem)
-    alpha = cp.Variable(len(y), name="alpha")
+    require_textbook(problem)
+    (y,) = symbols(problem, "y")
+    alpha = cp.Variable(y.size, name="alpha")
 
     objective = cp.Maximize(cp.sum(alpha) - 0.5 * double_sum(problem, alpha))
     constraints = {"b": y @ alpha == 0, "mu": alpha >= 0}
-    if (finite := np.isfinite(C)).any():
-        constraints["xi"] = alpha[finite] <= C[finite]
+    if problem.is_hard:
+        constraints |= without_weight(problem, alpha)
+    else:
+        (C,) = symbols(problem, "C")
+        constraints["xi"] = alpha <= C
 
     return Formulation("dual", cp.Problem(objective, list(constraints.values())), constraints)
 
 
 def hinge(problem: Problem) -> Formulation:
     """minimise (1/m) Σ max(0, 1 − y_i f(x_i)) + (λ/2)‖w‖²,  where λ = 1/(C m)"""
-    X, y, _ = symbols(problem, finite=True)
-    m, s, lam = len(y), problem.sample_weight, problem.lam
-    Z = y[:, None] * X
-    w = cp.Variable(X.shape[1], name="w")
+    require_textbook(problem)
+    Z, y, s, m, lam = symbols(problem, "Z", "y", "s", "m", "lam")
+    w = cp.Variable(Z.shape[1], name="w")
     b = cp.Variable(name="b")
 
     loss = cp.pos(1 - (Z @ w + y * b))
@@ -86,9 +88,11 @@ def hinge(problem: Problem) -> Formulation:
 
 def double_sum(problem: Problem, alpha: cp.Variable) -> cp.Expression:
     """Σ_i Σ_j α_i α_j y_i y_j K_ij"""
-    X, y = problem.X, problem.y
-    if problem.is_linear and X.shape[1] < len(y):
+    m, d = problem.X.shape
+    if problem.is_linear and d < m:
         # K_ij = ⟨x_i, x_j⟩ makes it ‖Σ α_i y_i x_i‖², which needs no m × m matrix.
-        return cp.sum_squares((y[:, None] * X).T @ alpha)
-    # K is positive semidefinite. psd_wrap says so, since cvxpy's own test trips on rounding.
-    return cp.quad_form(alpha, cp.psd_wrap(np.outer(y, y) * problem.gram))
+        (Z,) = symbols(problem, "Z")
+        return cp.sum_squares(Z.T @ alpha)
+    # Q_ij = y_i y_j K_ij is semidefinite. psd_wrap says so: cvxpy's own test trips on rounding.
+    (Q,) = symbols(problem, "Q")
+    return cp.quad_form(alpha, cp.psd_wrap(Q))

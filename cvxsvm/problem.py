@@ -254,24 +254,6 @@ class Problem(Shown):
         return [Table(self.facts()), Table(rows, header)]
 
 
-def symbols(problem: Problem, finite: bool = False) -> tuple[Array, Array, Array]:
-    """The X, y and C of a textbook program, which must fit the problem."""
-    require_problem(problem)
-    if not problem.is_textbook:
-        raise InputError(
-            "The textbook programs have the hinge loss and a free intercept. For this problem "
-            "use the program of the same name in cvxsvm.variants."
-        )
-    if finite:
-        require_finite_C(problem)
-    return problem.features, problem.y, problem.costs
-
-
-def require_finite_C(problem: Problem) -> None:
-    if problem.is_hard:
-        raise InputError("This program needs a finite C. For C = ∞ use hard_margin or dual.")
-
-
 def require_problem(problem: Any) -> None:
     if not isinstance(problem, Problem):
         raise InputError(

@@ -7,29 +7,30 @@ The squared hinge pays C ξ_i² for slack. `intercept="none"` fixes b = 0, and `
 from __future__ import annotations
 
 import cvxpy as cp
-import numpy as np
 
 from cvxsvm.formulations import Formulation, double_sum
-from cvxsvm.problem import Problem, require_finite_C
+from cvxsvm.problem import Problem
+from cvxsvm.symbols import symbols, without_weight
 
 
 def hard_margin(problem: Problem) -> Formulation:
     """minimise ½‖w‖² (+ ½b²)  subject to  y_i f(x_i) ≥ 1"""
-    margins, norm = _classifier(problem)
-    margin = margins[problem.active] >= 1
+    Z, y = symbols(problem, "Z", "y", rows=problem.active)
+    margins, norm = _classifier(Z, y, problem.intercept)
+    margin = margins >= 1
     program = cp.Problem(cp.Minimize(0.5 * norm), [margin])
     return Formulation("hard_margin", program, {"alpha": margin})
 
 
 def soft_margin(problem: Problem) -> Formulation:
     """minimise ½‖w‖² (+ ½b²) + C Σ ξ_i (or ξ_i²)  subject to  y_i f(x_i) ≥ 1 − ξ_i,  ξ_i ≥ 0"""
-    require_finite_C(problem)
-    margins, norm = _classifier(problem)
-    xi = cp.Variable(len(problem.y), name="xi")
+    Z, y, C = symbols(problem, "Z", "y", "C")
+    margins, norm = _classifier(Z, y, problem.intercept)
+    xi = cp.Variable(y.size, name="xi")
     constraints = {"alpha": margins >= 1 - xi}
     if not problem.is_squared:  # once ξ is squared, a negative ξ gains nothing
         constraints["r"] = xi >= 0
-    objective = cp.Minimize(0.5 * norm + problem.costs @ (xi**2 if problem.is_squared else xi))
+    objective = cp.Minimize(0.5 * norm + C @ (xi**2 if problem.is_squared else xi))
     return Formulation("soft_margin", cp.Problem(objective, [*constraints.values()]), constraints)
 
 
@@ -39,14 +40,18 @@ def dual(problem: Problem) -> Formulation:
     Squared hinge: α ≤ C goes, and Σ α_i²/(4C) is subtracted. No intercept: Σ α_i y_i = 0 goes.
     Penalized intercept: it goes too, and ½(Σ α_i y_i)² is subtracted, since b = Σ α_i y_i.
     """
-    y, C, active = problem.y, problem.costs, problem.active
-    alpha = cp.Variable(len(y), name="alpha")
+    (y,) = symbols(problem, "y")
+    alpha = cp.Variable(y.size, name="alpha")
     value = cp.sum(alpha) - 0.5 * double_sum(problem, alpha)
     constraints = {"mu": alpha >= 0}
-    if (finite := np.isfinite(problem.upper)).any():
-        constraints["xi"] = alpha[finite] <= problem.upper[finite]
+    if problem.is_hard or problem.is_squared:
+        constraints |= without_weight(problem, alpha)
+    else:
+        (C,) = symbols(problem, "C")
+        constraints["xi"] = alpha <= C
     if problem.is_squared:
-        value -= (0.25 / C[active]) @ alpha[active] ** 2
+        (inverse_C,) = symbols(problem, "1/C")
+        value -= inverse_C @ alpha**2 / 4
     if problem.intercept == "free":
         constraints["b"] = y @ alpha == 0
     if problem.intercept == "penalized":
@@ -56,19 +61,19 @@ def dual(problem: Problem) -> Formulation:
 
 def hinge(problem: Problem) -> Formulation:
     """minimise (1/m) Σ max(0, 1 − y_i f(x_i)) (squared) + (λ/2)(‖w‖² (+ b²))"""
-    require_finite_C(problem)
-    margins, norm = _classifier(problem)
+    Z, y, s, m, lam = symbols(problem, "Z", "y", "s", "m", "lam")
+    margins, norm = _classifier(Z, y, problem.intercept)
     loss = cp.pos(1 - margins) ** 2 if problem.is_squared else cp.pos(1 - margins)
-    value = problem.sample_weight @ loss / len(problem.y) + problem.lam / 2 * norm
-    return Formulation("hinge", cp.Problem(cp.Minimize(value)))
+    return Formulation("hinge", cp.Problem(cp.Minimize(s @ loss / m + lam / 2 * norm)))
 
 
-def _classifier(problem: Problem) -> tuple[cp.Expression, cp.Expression]:
+def _classifier(
+    Z: cp.Constant, y: cp.Constant, intercept: str
+) -> tuple[cp.Expression, cp.Expression]:
     """The margins y_i f(x_i), and the squared norm that is penalised."""
-    X, y = problem.features, problem.y
-    w = cp.Variable(X.shape[1], name="w")
-    margins, norm = (y[:, None] * X) @ w, cp.sum_squares(w)
-    if problem.intercept == "none":
+    w = cp.Variable(Z.shape[1], name="w")
+    margins, norm = Z @ w, cp.sum_squares(w)
+    if intercept == "none":
         return margins, norm
     b = cp.Variable(name="b")
-    return margins + y * b, norm + cp.square(b) if problem.intercept == "penalized" else norm
+    return margins + y * b, norm + cp.square(b) if intercept == "penalized" else norm

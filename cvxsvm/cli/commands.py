@@ -1,4 +1,4 @@
-"""The five commands."""
+"""The commands."""
 
 from __future__ import annotations
 
@@ -72,12 +72,29 @@ def verify(
     plot: Plot = None,
     certificate: Certificate = None,
 ) -> Result:
-    """Check the four formulations against the proven optimum, on DATA or a built-in example."""
+    """Prove the four formulations equivalent, and solve each on DATA or a built-in example."""
     problem, facts = _load(data, options, plot, certificate, limits.require_verifiable)
     report = cvxsvm.verify(problem, solver=solver, tol=tol)
     code = {"verified": HOLDS, "refuted": FAILS, "inconclusive": INCONCLUSIVE}[report.verdict]
     files = _files(report.optimum or report.witness, plot, certificate)
     return Result(code, _text(report, problem, facts, json), files)
+
+
+@command
+def prove(
+    loss: Annotated[str, Option(help="hinge or squared_hinge.")] = "hinge",
+    intercept: Annotated[str, Option(help="free, none or penalized.")] = "free",
+    latex: Annotated[bool, Option("--latex", help="Print the proof as LaTeX.")] = False,
+    json: Json = False,
+) -> Result:
+    """Prove the four formulations equivalent for all data, and show each step."""
+    if latex and json:
+        raise InputError("--latex and --json each replace the text. Give only one.")
+    theorem = cvxsvm.theorem(loss, intercept)
+    text = theorem.latex() if latex else str(theorem)
+    return Result(
+        HOLDS if theorem else INCONCLUSIVE, output.to_json(theorem.to_dict()) if json else text
+    )
 
 
 @command

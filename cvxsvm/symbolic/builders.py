@@ -1,0 +1,186 @@
+"""Read a user's builder, a function from data to cvxpy programs, as formulas for any m and d.
+
+A number that comes from a shape, as in `1 / len(y)`, looks like any other. So the builder is read
+at three shapes, which give the powers of m and d in each coefficient, and a fourth confirms them.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxsvm.errors import InputError
+from cvxsvm.rationals import Array
+from cvxsvm.symbolic.formula import (
+    FEATURES,
+    POSITIVE,
+    ROWS,
+    VARIABLE,
+    D,
+    Formula,
+    K,
+    M,
+    S,
+    Symbol,
+    T,
+    X,
+    Y,
+)
+from cvxsvm.symbolic.program import Constraint, Program, unused_name
+from cvxsvm.symbolic.reading import Reader, Sizes
+from cvxsvm.symbolic.tensor import GRAM, UNIT, Tensor, Unreadable
+from cvxsvm.symbolic.tracing import Trace
+
+DATA = {symbol.name: symbol for symbol in (X, K, Y, T, S)}
+CONVENTION = (
+    "A builder's parameters get their meaning from their names: X is the data, K its kernel "
+    "matrix, y the labels ±1, t real targets, s weights, and any other a positive number."
+)
+# Dividing by a power of two is exact in floats. m doubles, and then d grows 16 times.
+SHAPES = (8, 2), (16, 2), (8, 32)
+ODD_SHAPE = 7, 3
+NOT_ONE_FORMULA = (
+    "It is not one formula for all data: its terms change with the data or its shape, by more "
+    "than a power of m or d. Compute its numbers from the arguments with +, -, * and / alone."
+)
+
+# Builds the programs from a value for each symbol.
+Build = Callable[[Mapping[Symbol, Array]], Sequence[cp.Problem]]
+
+
+def parameters(builder: Callable[..., Any]) -> tuple[Symbol, ...]:
+    """The symbols that a builder takes. An option such as `bias=True` keeps its default."""
+    if not callable(builder):
+        raise InputError("Pass a function such as primal(X, y, C) that returns your program.")
+    symbols = []
+    for name, parameter in inspect.signature(builder).parameters.items():
+        default = parameter.default
+        is_number = default is parameter.empty or (type(default) in (int, float) and default > 0)
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        if name in (M.name, D.name):
+            raise InputError(f"A builder cannot take {name}. Get it from X.shape.")
+        if name in DATA or is_number:
+            symbols.append(DATA.get(name, Symbol(name, POSITIVE)))
+    return tuple(symbols)
+
+
+def call(builder: Callable[..., Any], values: Mapping[Symbol, Any]) -> Any:
+    """What the builder returns. If it fails, the likely cause is a parameter's name."""
+    try:
+        return builder(**{symbol.name: value for symbol, value in values.items()})
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The builder raised {type(error).__name__}: {error}\n{CONVENTION}"
+        ) from error
+
+
+def read_builder(
+    build: Build, symbols: Sequence[Symbol], name_residuals: bool = False
+) -> list[Program]:
+    """The programs that `build` makes. They may share variables."""
+    readings = [_read_at(shape, build, symbols, name_residuals) for shape in (*SHAPES, ODD_SHAPE)]
+    return [_for_any_shape(programs) for programs in zip(*readings)]
+
+
+def _read_at(
+    shape: tuple[int, int], build: Build, symbols: Sequence[Symbol], name_residuals: bool
+) -> list[Program]:
+    trace = Trace(Sizes(*shape))
+    programs = build(_random_data(shape, symbols, trace))
+    if trace.obstacle:
+        raise trace.obstacle
+    names = variable_names(programs, trace.sizes, [symbol.name for symbol in symbols])
+
+    def leaf(node: cp.Expression) -> Tensor:
+        if not isinstance(node, cp.Variable):
+            return trace.meaning(node.value)
+        axes = trace.sizes.axes(node.shape)
+        indexed = tuple(axis for axis in axes if axis != UNIT)
+        if len(indexed) > 1:
+            raise Unreadable("A variable is a matrix. Only numbers and vectors can be read.")
+        return Tensor.of(Symbol(names[node.id], VARIABLE, indexed)).reshaped(axes)
+
+    taken = [*names.values(), *(symbol.name for symbol in symbols)]
+    return [Reader(trace.sizes, leaf, taken, name_residuals).program(p) for p in programs]
+
+
+def _random_data(
+    shape: tuple[int, int], symbols: Sequence[Symbol], trace: Trace
+) -> dict[Symbol, Array]:
+    m, d = shape
+    rng = np.random.default_rng(shape)
+    points = rng.standard_normal((m, d))
+    y = rng.permutation(np.where(np.arange(m) < rng.integers(1, m), 1.0, -1.0))
+    arrays = {X: points, K: points @ points.T, Y: y, T: rng.standard_normal(m), S: rng.random(m)}
+    values = {}
+    for symbol in symbols:
+        value = arrays.get(symbol, np.array(rng.uniform(0.1, 0.9)))
+        values[symbol] = trace.note(value, Tensor.of(symbol))
+    if X in symbols and K not in symbols:  # a library's linear kernel is not traced
+        trace.note(arrays[K], GRAM)
+    return values
+
+
+def variable_names(
+    programs: Sequence[cp.Problem], sizes: Sizes, reserved: Sequence[str] = ()
+) -> dict[int, str]:
+    """A distinct name for each variable, by its id. One that has none gets the usual letter."""
+    variables = sorted({v.id: v for p in programs for v in p.variables()}.items())
+    given = {key: v.name() for key, v in variables if v.name() != f"var{key}"}
+    has_w = any(v.size == sizes.lengths[FEATURES] for _, v in variables)
+    usual = {
+        sizes.lengths[FEATURES]: ("w", "v"),
+        sizes.lengths[ROWS]: ("xi", "xi*", "zeta") if has_w else ("alpha", "beta", "z"),
+        1: ("b", "rho", "c"),
+    }
+    names: dict[int, str] = {}
+    for key, variable in sorted(variables, key=lambda item: item[0] not in given):
+        wanted = [given[key]] if key in given else usual.get(variable.size, ("z",))
+        names[key] = unused_name(wanted, [*names.values(), *reserved])
+    return names
+
+
+def _for_any_shape(programs: Sequence[Program]) -> Program:
+    first = programs[0]
+    outlines = {
+        (p.variables, p.maximise, tuple(c.is_equality for c in p.constraints)) for p in programs
+    }
+    if len(outlines) > 1:
+        raise Unreadable(NOT_ONE_FORMULA)
+    objective, *sides = (_with_sizes(*same) for same in zip(*(p.formulas for p in programs)))
+    constraints = tuple(
+        Constraint(left, right, constraint.is_equality)
+        for left, right, constraint in zip(sides[::2], sides[1::2], first.constraints)
+    )
+    return replace(first, objective=objective, constraints=constraints)
+
+
+def _with_sizes(base: Formula, more_rows: Formula, more_features: Formula, odd: Formula) -> Formula:
+    """The formula whose coefficients, each a number times m^a d^b, give all four readings."""
+    (m, d), result = SHAPES[0], Formula()
+    for term, coefficient in base.terms.items():
+        ratios = [f.terms.get(term, 0) / coefficient for f in (more_rows, more_features)]
+        if min(ratios) <= 0:
+            raise Unreadable(NOT_ONE_FORMULA)
+        a, b = round(math.log2(ratios[0])), round(math.log2(ratios[1]) / 4)
+        growth = (M.formula * Fraction(1, m)) ** a * (D.formula * Fraction(1, d)) ** b
+        result += Formula([(term, coefficient)]) * growth
+
+    for shape, reading in zip((*SHAPES, ODD_SHAPE), (base, more_rows, more_features, odd)):
+        sizes = {M: Formula.number(shape[0]), D: Formula.number(shape[1])}
+        expected, found = result.substituted(sizes), reading.substituted(sizes)
+        rounding = 2**-50 if shape == ODD_SHAPE else 0  # the float 1/7 is not a seventh
+        for term, error in (expected - found).terms.items():
+            if abs(error) > rounding * abs(expected.terms.get(term, 0)):
+                raise Unreadable(NOT_ONE_FORMULA)
+    return result

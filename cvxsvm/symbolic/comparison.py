@@ -1,0 +1,122 @@
+"""Where two programs in the same variables differ, term by term and constraint by constraint."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import product
+
+from cvxsvm.symbolic.formula import LABEL, ONE, POSITIVE, Formula, Term, summed_indices
+from cvxsvm.symbolic.notation import TEXT
+from cvxsvm.symbolic.program import Constraint, Program, variables_in
+
+
+@dataclass(frozen=True)
+class TermDifference:
+    """The terms that only one of two formulas has."""
+
+    place: str  # such as "objective"
+    found: Formula
+    expected: Formula
+
+    def words(self, whose: str, other: str) -> str:
+        found, expected = TEXT.formula(self.found), TEXT.formula(self.expected)
+        if not self.found:
+            return f"{whose} {self.place} lacks the term {expected}"
+        if not self.expected:
+            return f"{whose} {self.place} has the term {found}, which {other} has not"
+        return f"{whose} {self.place} has {found} where {other} has {expected}"
+
+
+@dataclass(frozen=True)
+class ConstraintDifference:
+    """A constraint that only one program has, or two that take each other's place."""
+
+    found: Constraint | None
+    expected: Constraint | None
+
+    def words(self, whose: str, other: str) -> str:
+        if self.found is None or self.expected is None:
+            text = TEXT.constraint(self.found or self.expected or Constraint(ONE))
+            if self.found is None:
+                return f"{whose} constraints lack {text}"
+            return f"{whose} constraints have {text}, which {other} has not"
+        found, expected = self.found.formula, self.expected.formula
+        expected *= best_factor(found, expected, any_sign=self.expected.is_equality)
+        terms = differing_terms("constraint", found, expected)
+        is_small_part = len(found.terms) > 2 and len(terms.found.terms) < len(found.terms) - 1
+        if is_small_part and self.found.is_equality == self.expected.is_equality:
+            # Quote a term with the sign that it has on its own side of the user's constraint.
+            on_the_right = set(terms.found.terms) <= set(self.found.right.terms)
+            if terms.found and on_the_right:
+                terms = TermDifference("constraint", -terms.found, -terms.expected)
+            if terms.found and terms.expected:
+                return terms.words(whose, other)
+        return f"{TEXT.constraint(self.found)} should be {TEXT.constraint(self.expected)}"
+
+
+Difference = TermDifference | ConstraintDifference
+
+
+def differences(found: Program, expected: Program) -> list[Difference]:
+    """Empty if the programs are the same, up to the order and the scale of their constraints."""
+    result: list[Difference] = []
+    sign = -1 if found.maximise != expected.maximise else 1
+    if found.objective != expected.objective * sign:
+        result.append(differing_terms("objective", found.objective, expected.objective * sign))
+    return result + differing_constraints(found.constraints, expected.constraints)
+
+
+def differing_constraints(
+    found: tuple[Constraint, ...], expected: tuple[Constraint, ...]
+) -> list[Difference]:
+    extra = [c for c in found if not any(same_constraint(c, other) for other in expected)]
+    missing = [c for c in expected if not any(same_constraint(c, other) for other in found)]
+    result: list[Difference] = []
+    for a, b in sorted(product(extra, missing), key=lambda pair: -_likeness(*pair)):
+        if a in extra and b in missing and _likeness(a, b) > 0:
+            result.append(ConstraintDifference(a, b))
+            extra.remove(a)
+            missing.remove(b)
+    result += [ConstraintDifference(c, None) for c in extra]
+    return result + [ConstraintDifference(None, c) for c in missing]
+
+
+def differing_terms(place: str, found: Formula, expected: Formula) -> TermDifference:
+    differ = (found - expected).terms
+    return TermDifference(place, *(f.where(lambda term: term in differ) for f in (found, expected)))
+
+
+def same_constraint(a: Constraint, b: Constraint) -> bool:
+    if a.is_equality != b.is_equality:
+        return False
+    return a == b or a.formula == b.formula * best_factor(a.formula, b.formula, a.is_equality)
+
+
+def best_factor(found: Formula, expected: Formula, any_sign: bool = False) -> Formula:
+    """The factor q, never 0, at which q · expected shares the most terms with `found`."""
+    factors = [ONE]
+    for (a, p), (b, q) in product(found.terms.items(), expected.terms.items()):
+        factor = _outer_factor(a, p) * _outer_factor(b, q).inverse()
+        if factor not in factors and (any_sign or factor.is_nonnegative()):
+            factors.append(factor)
+    return max(factors, key=lambda factor: _shared_terms(found, expected * factor))
+
+
+def _outer_factor(term: Term, coefficient: Fraction) -> Formula:
+    """The part of a term that can be divided out: it is never 0, and stands outside the sums."""
+    outside = [f for f in term if f[0].symbol.kind in (POSITIVE, LABEL) and not summed_indices([f])]
+    return Formula.product(outside, coefficient)
+
+
+def _shared_terms(a: Formula, b: Formula) -> int:
+    return len(a.terms.items() & b.terms.items())
+
+
+def _likeness(a: Constraint, b: Constraint) -> int:
+    """How readily one could be a slip for the other; 0 if they have no variable in common."""
+    variables = len(variables_in(a.formula) & variables_in(b.formula))
+    if not variables:
+        return 0
+    alike = (a.axes == b.axes) + (a.is_equality == b.is_equality)
+    return variables + 2 * alike + 2 * _shared_terms(a.formula, b.formula) if alike else 0

@@ -1,0 +1,285 @@
+"""Write formulas, constraints and programs in Σ notation, as plain text or as LaTeX."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+
+from cvxsvm.rationals import to_float
+from cvxsvm.symbolic.formula import (
+    FEATURES,
+    POSITIVE,
+    ROWS,
+    VARIABLE,
+    Entry,
+    Formula,
+    Index,
+    Symbol,
+    X,
+)
+from cvxsvm.symbolic.grouping import Atom, Group, Inner, Powers, entries, grouped
+from cvxsvm.symbolic.program import Constraint, Program, variables_in
+
+GREEK = dict(
+    zip(
+        "alpha beta gamma delta epsilon zeta eta theta lambda mu nu xi rho sigma tau omega".split(),  # noqa: SIM905
+        "αβγδεζηθλμνξρστω",
+    )
+)
+SHORT_NAMES = {"lam": "lambda", "lambda_": "lambda", "eps": "epsilon"}
+LETTERS = {ROWS: "ijpquv", FEATURES: "klnefg"}
+Letters = dict[Index, str]
+
+
+class Notation:
+    """Plain text. `Latex` changes only the marks, in the methods at the end."""
+
+    def formula(
+        self, formula: Formula, as_vector: bool = False, around: Sequence[Index] = ()
+    ) -> str:
+        """`around` has the free indices of the whole statement, whose letters no sum may use."""
+        letters = _lettered({}, sorted({*formula.free_indices, *around}))
+        if as_vector:  # w = Σ α_i y_i x_i needs no k
+            letters |= {i: "" for i in letters if i.axis == FEATURES}
+        return self._sum([self._group(group, letters) for group in grouped(formula)])
+
+    def equation(self, left: Formula, right: Formula) -> str:
+        return self.constraint(Constraint(left, right, is_equality=True))
+
+    def constraint(self, constraint: Constraint) -> str:
+        sides = [constraint.left, constraint.right]
+        as_vector = constraint.is_equality and is_vector(*sides)
+        around = [index for side in sides for index in side.free_indices]
+        left, right = (self.formula(side, as_vector, around) for side in sides)
+        if constraint.is_equality:
+            return f"{left} = {right}"
+        weights = [len(side.holding(variables_in(side)).terms) for side in sides]
+        if weights[0] >= weights[1]:
+            return f"{left} {self.at_least} {right}"
+        return f"{right} {self.at_most} {left}"
+
+    def constraints(self, constraints: Sequence[Constraint]) -> list[str]:
+        """A lower and an upper bound on one expression are joined, as in 0 ≤ α_i ≤ C."""
+        lines, left_over = [], list(constraints)
+        while left_over:
+            first = left_over.pop(0)
+            lines.append(self.constraint(first))
+            for other in left_over:
+                low, high = (first, other) if variables_in(first.left) else (other, first)
+                is_range = low.left == high.right and variables_in(low.left)
+                if is_range and not low.is_equality and not high.is_equality:
+                    around = low.left.free_indices
+                    chain = [
+                        self.formula(f, around=around) for f in (low.right, low.left, high.left)
+                    ]
+                    lines[-1] = f" {self.at_most} ".join(chain)
+                    left_over.remove(other)
+                    break
+        return lines
+
+    def program(self, program: Program) -> list[str]:
+        """Two lines, or one if there is no constraint."""
+        sense = "maximise" if program.maximise else "minimise"
+        lines = [self.words(f"{sense}  ") + self.formula(program.objective)]
+        if program.constraints:
+            constraints = self.comma.join(self.constraints(program.constraints))
+            lines.append(self.words("subject to  ") + constraints)
+        return lines
+
+    def times(self, symbol: Symbol, formula: Formula, summed: bool = False) -> str:
+        """A multiplier times its constraint, which stays in brackets."""
+        inner = self.formula(formula, around=symbol.indices)
+        is_plain = len(formula.terms) == 1 and min(formula.terms.values()) > 0
+        factors = [self.formula(symbol.formula), inner if is_plain else self.bracket(inner)]
+        sums = [self.sigma(LETTERS[axis][0], axis == ROWS) for axis in symbol.axes if summed]
+        return " ".join([*sums, *factors])
+
+    def _sum(self, terms: Sequence[tuple[bool, str]]) -> str:
+        text = "".join(f" {self.minus if negative else '+'} {term}" for negative, term in terms)
+        if not terms:
+            return "0"
+        return self.minus + text[3:] if terms[0][0] else text[3:]
+
+    def _group(self, group: Group, outer: Letters) -> tuple[bool, str]:
+        """Whether it is negative, and its text without the sign."""
+        letters = _lettered(outer, group.sums)
+        numbers = {a: p for a, p in group.atoms.items() if _rank(a) == 0}
+        rest = {a: p for a, p in group.atoms.items() if _rank(a) > 0}
+        texts = Counter(
+            self.bracket(self._sum([self._group(Group(c, (), p), letters) for c, p in bracket]))
+            for bracket in group.brackets
+        )
+        brackets = [text if n == 1 else self.power(text, n) for text, n in texts.items()]
+        # y_i (⟨w, x_i⟩ + b), but Σ (α_i − α*_i) x_i.
+        before = self._product({a: p for a, p in rest.items() if _rank(a) < 5}, letters)
+        after = self._product({a: p for a, p in rest.items() if _rank(a) == 5}, letters)
+        body = " ".join([*before, *filter(None, ["".join(brackets)]), *after])
+        if below := self._product({a: -p for a, p in rest.items()}, letters):
+            body = self.fraction([body or "1"], below)
+
+        is_only_index = [letter for letter in letters.values() if letter] == ["i"]
+        sums = [self.sigma(letters[index], is_only_index) for index in group.sums]
+        body = " ".join([*sums, body]) if body else ""
+        return group.coefficient < 0, self._scaled(abs(group.coefficient), numbers, body)
+
+    def _scaled(self, coefficient: Fraction, numbers: Powers, body: str) -> str:
+        above = self._product(numbers, {})
+        below = self._product({atom: -power for atom, power in numbers.items()}, {})
+        if coefficient.numerator >= 10**6 or coefficient.denominator >= 10**5:
+            above.insert(0, repr(to_float(coefficient)).removesuffix(".0"))
+        else:
+            if coefficient.numerator != 1:
+                above.insert(0, str(coefficient.numerator))
+            if coefficient.denominator != 1:
+                below.insert(0, str(coefficient.denominator))
+        if not below:
+            return " ".join([*above, body]).strip() or "1"
+        fraction = self.fraction(above or ["1"], below)
+        return self.before(fraction, body) if body else fraction
+
+    def _product(self, powers: Powers, letters: Letters) -> list[str]:
+        """The factors of positive power, in the usual order."""
+        order = sorted((a for a in powers if powers[a] > 0), key=lambda a: (_rank(a), entries(a)))
+        return [self._atom(atom, powers[atom], letters) for atom in order]
+
+    def _atom(self, atom: Atom, power: int, letters: Letters) -> str:
+        if isinstance(atom, Inner):
+            left, right = (self._atom(entry, 1, letters) for entry in atom)
+            if left == right:
+                return self.power(self.norm(left), 2 * power)
+            text = self.inner(left, right)
+        else:
+            name = "x" if atom.symbol == X else atom.symbol.name
+            text = self.subscript(self.name(name), "".join(letters[i] for i in atom.indices))
+        return text if power == 1 else self.power(text, power)
+
+    minus, at_least, at_most, comma = "−", "≥", "≤", ",  "
+
+    def words(self, text: str) -> str:
+        return text
+
+    def name(self, name: str) -> str:
+        stem, marks = _split_name(name)
+        return GREEK.get(stem, stem) + marks
+
+    def subscript(self, base: str, letters: str) -> str:
+        return f"{base}_{letters}" if letters else base
+
+    def power(self, base: str, power: int) -> str:
+        return base + str(power).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+    def sigma(self, letter: str, is_only_index: bool) -> str:
+        return "Σ" if is_only_index else f"Σ_{letter}"
+
+    def inner(self, left: str, right: str) -> str:
+        return f"⟨{left}, {right}⟩"
+
+    def norm(self, vector: str) -> str:
+        return f"‖{vector}‖"
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def fraction(self, above: list[str], below: list[str]) -> str:
+        divisor = below[0] if len(below) == 1 else f"({' '.join(below)})"
+        return f"{' '.join(above)}/{divisor}"
+
+    def before(self, fraction: str, body: str) -> str:
+        if fraction == "1/2":
+            return f"½{body}" if body.startswith("‖") else f"½ {body}"
+        return f"({fraction}) {body}"
+
+    def partial(self, variable: str) -> str:
+        return f"∂L/∂{variable}"
+
+
+class Latex(Notation):
+    minus, at_least, at_most, comma = "-", r"\ge", r"\le", r",\quad "
+
+    def words(self, text: str) -> str:
+        # Only letters and mild punctuation stay in \text, so no name is read as a command.
+        pieces = re.findall(r"[A-Za-z0-9 .,:;()'=/+-]+|.", text)
+        return "".join(LATEX_MARKS.get(piece) or rf"\text{{{piece}}}" for piece in pieces)
+
+    def name(self, name: str) -> str:
+        stem, marks = _split_name(name)
+        if stem in GREEK:
+            stem = "\\" + stem
+        elif not re.fullmatch("[A-Za-z]", stem):
+            stem = f"{{{self.words(stem)}}}"
+        marks = marks.replace("′", r"\prime ")
+        return f"{stem}^{{{marks}}}" if marks else stem
+
+    def subscript(self, base: str, letters: str) -> str:
+        return f"{base}_{{{letters}}}" if letters else base
+
+    def power(self, base: str, power: int) -> str:
+        return f"{{{base}}}^{{{power}}}" if "^" in base else f"{base}^{{{power}}}"
+
+    def sigma(self, letter: str, is_only_index: bool) -> str:
+        return rf"\sum_{{{letter}}}"
+
+    def inner(self, left: str, right: str) -> str:
+        return rf"\langle {left}, {right} \rangle"
+
+    def norm(self, vector: str) -> str:
+        return rf"\lVert {vector} \rVert"
+
+    def bracket(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
+    def fraction(self, above: list[str], below: list[str]) -> str:
+        return rf"\frac{{{' '.join(above)}}}{{{' '.join(below)}}}"
+
+    def before(self, fraction: str, body: str) -> str:
+        return f"{fraction} {body}"
+
+    def partial(self, variable: str) -> str:
+        return rf"\frac{{\partial L}}{{\partial {variable}}}"
+
+
+LATEX_MARKS = {
+    **{letter: f"\\{name} " for name, letter in GREEK.items()},
+    **{mark: f"\\{mark}" for mark in "#$%&_{}"},
+    **{"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", "<": "<", ">": ">"},
+    **{"≤": r"\le ", "≥": r"\ge ", "−": "-", "±": r"\pm ", "∞": r"\infty ", "·": r"\cdot "},
+    **{"Σ": r"\sum ", "½": r"\tfrac12 ", "‖": r"\Vert ", "⟨": r"\langle ", "⟩": r"\rangle "},
+    **{"²": "{}^2", "′": r"{}^\prime ", "×": r"\times ", "⇒": r"\Rightarrow ", "*": "{}^*"},
+}
+TEXT, LATEX = Notation(), Latex()
+
+
+def is_vector(*formulas: Formula) -> bool:
+    """Whether each term has one factor with a free feature index, so that it can be left out."""
+    for term in (term for formula in formulas for term in formula.terms):
+        along = [p for e, p in term for i in e.indices if i.axis == FEATURES and not i.summed]
+        if along != [1]:
+            return False
+    return True
+
+
+def _split_name(name: str) -> tuple[str, str]:
+    name = re.sub("_star$", "*", name)
+    stem = name.rstrip("*′") or name
+    return SHORT_NAMES.get(stem, stem), name[len(stem) :]
+
+
+def _lettered(letters: Letters, indices: Sequence[Index]) -> Letters:
+    letters = dict(letters)
+    for index in indices:
+        used = sum(other.axis == index.axis for other in letters)
+        letters[index] = LETTERS[index.axis][used]
+    return letters
+
+
+def _rank(atom: Atom) -> int:
+    """The order of factors, as in C s_i α_i y_i b x_i."""
+    if not isinstance(atom, Entry) or len(atom.symbol.axes) == 2:
+        return 5
+    if atom.symbol.kind == POSITIVE:
+        return 1 if atom.indices else 0
+    if atom.symbol.kind == VARIABLE:
+        return 2 if atom.indices else 4
+    return 3

@@ -1,0 +1,101 @@
+"""An optimisation problem whose objective and constraints are formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from cvxsvm.symbolic.formula import VARIABLE, ZERO, Formula, Index, Symbol
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """left ≥ right, or left = right, at every value of the free indices."""
+
+    left: Formula
+    right: Formula = ZERO
+    is_equality: bool = False
+
+    @property
+    def formula(self) -> Formula:
+        """What is at least 0, or is 0."""
+        return self.left - self.right
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return tuple(index.axis for index in self.formula.free_indices)
+
+    def map(self, change: Callable[[Formula], Formula]) -> Constraint:
+        return Constraint(change(self.left), change(self.right), self.is_equality)
+
+    def renumbered(self) -> Constraint:
+        """With its free indices numbered from 0, as those of a multiplier are."""
+        used = sorted({*self.left.free_indices, *self.right.free_indices}, key=lambda i: i.number)
+        new = {index: Index(index.axis, p) for p, index in enumerate(used)}
+        return self.map(lambda formula: formula.reindexed(new))
+
+
+def arranged(formula: Formula, is_equality: bool = False) -> Constraint:
+    """formula ≥ 0 or = 0, as a book writes it: variables on one side, the first with factor 1."""
+    variables = variables_in(formula)
+    leading = next(iter(formula.holding(variables).terms.values()), Fraction(1))
+    formula = formula * (1 / leading)
+    unknown = formula.holding(variables)
+    if is_equality or leading > 0:
+        return Constraint(unknown, unknown - formula, is_equality)
+    return Constraint(unknown - formula, unknown)
+
+
+def variables_in(formula: Formula) -> set[Symbol]:
+    return {symbol for symbol in formula.symbols if symbol.kind == VARIABLE}
+
+
+def unused_name(wanted: Iterable[str], taken: Iterable[str]) -> str:
+    """The first wanted name that is free, or else the last one with primes."""
+    used, name = set(taken), ""
+    for name in wanted:
+        if name not in used:
+            return name
+    while name in used:
+        name += "′"
+    return name
+
+
+@dataclass(frozen=True)
+class Program:
+    objective: Formula
+    constraints: tuple[Constraint, ...]
+    variables: tuple[Symbol, ...]
+    maximise: bool = False
+
+    @property
+    def cost(self) -> Formula:
+        """What is minimised."""
+        return -self.objective if self.maximise else self.objective
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [self.objective, *(side for c in self.constraints for side in (c.left, c.right))]
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        return {symbol for formula in self.formulas for symbol in formula.symbols}
+
+    def map(self, change: Callable[[Formula], Formula]) -> Program:
+        constraints = tuple(constraint.map(change) for constraint in self.constraints)
+        return replace(self, objective=change(self.objective), constraints=constraints)
+
+    def substituted(self, values: Mapping[Symbol, Formula]) -> Program:
+        """The program in the variables that are left. A constraint that became 0 ≥ 0 is dropped."""
+        changed = self.map(lambda formula: formula.substituted(values))
+        after = [
+            new
+            for old in self.variables
+            for new in (sorted(variables_in(values[old])) if old in values else [old])
+        ]
+        constraints = tuple(c for c in changed.constraints if c.formula)
+        return replace(changed, constraints=constraints, variables=tuple(dict.fromkeys(after)))
+
+    def scaled(self, factor: Formula) -> Program:
+        return replace(self, objective=self.objective * factor)
