@@ -161,7 +161,7 @@ def minimising(expression, *constraints):
         (minimising(lambda X, y, C, w, b: cp.norm(w)), "Square it"),
         (minimising(lambda X, y, C, w, b: w[0]), "entries"),
         (minimising(lambda X, y, C, w, b: y[0] * b), "entries"),
-        (minimising(lambda X, y, C, w, b: min(C, 100) * b), "less"),
+        (minimising(lambda X, y, C, w, b: min(C, 100) * b), "compares"),
         (minimising(lambda X, y, C, w, b: np.minimum(C, 100) * b), "minimum"),
         (minimising(lambda X, y, C, w, b: math.sqrt(C) * b), "not one formula"),
         (minimising(lambda X, y, C, w, b: b / (len(y) - 1)), "not one formula"),

@@ -99,7 +99,7 @@ def test_fourier_motzkin_tells_open_from_closed():
 
 def is_the_svm(name, variant):
     """By exact values on problems with ties, weights and a row of weight 0."""
-    X, y = [[3, 3], [4, 3], [1, 1], [2, 3], [0, 5], [4, 0], [5, 5], [1, 0]], [1, 1, -1, -1] * 2
+    X, y = [[3, 3], [4, 3], [-1, 0], [2, 3], [0, 5], [4, 0], [5, 5], [1, -2]], [1, 1, -1, -1] * 2
     for C, s in ((2, [1, 2, 1, 0, 4, 1, 0.5, 1]), (math.inf, [1, 1, 1, 0, 0, 0, 0, 1])):
         problem = Problem(X, y, C, sample_weight=s, **variant)
         if name in (

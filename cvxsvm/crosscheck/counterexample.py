@@ -108,7 +108,9 @@ def _contradiction(name: str, problem: Problem) -> str | None:
         return f"it is {solution.status}, but the SVM's value is {show(value)}"
     if solution.value != value:
         return f"its optimal value is {_beside(solution.value, value)}"
-    found = {variable.name(): solution[variable] for variable in program.variables()}
+    found: dict[str, Any] = {
+        variable.name(): solution[variable] for variable in program.variables()
+    }
     if "alpha" in found and svm.w is not None:
         found["w"] = w_from_alpha(problem.exact.X, problem.y, found["alpha"])
     if "w" in found and tuple(np.ravel(found["w"])) != svm.w:

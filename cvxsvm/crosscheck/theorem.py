@@ -34,7 +34,7 @@ PREAMBLE = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Theorem(Board):
-    """True when every step holds. It then holds for every data set, kernel and choice of weights."""
+    """True when every step holds. It then holds for all data, kernels and weights."""
 
     loss: str
     intercept: str

@@ -122,7 +122,7 @@ def _random_data(
     points = rng.standard_normal((m, d))
     y = rng.permutation(np.where(np.arange(m) < rng.integers(1, m), 1.0, -1.0))
     arrays = {X: points, K: points @ points.T, Y: y, T: rng.standard_normal(m), S: rng.random(m)}
-    values = {}
+    values: dict[Symbol, Array] = {}
     for symbol in symbols:
         value = arrays.get(symbol, np.array(rng.uniform(0.1, 0.9)))
         values[symbol] = trace.note(value, Tensor.of(symbol))
@@ -179,8 +179,8 @@ def _with_sizes(base: Formula, more_rows: Formula, more_features: Formula, odd: 
     for shape, reading in zip((*SHAPES, ODD_SHAPE), (base, more_rows, more_features, odd)):
         sizes = {M: Formula.number(shape[0]), D: Formula.number(shape[1])}
         expected, found = result.substituted(sizes), reading.substituted(sizes)
-        rounding = 2**-50 if shape == ODD_SHAPE else 0  # the float 1/7 is not a seventh
+        rounding = Fraction(1, 2**50) if shape == ODD_SHAPE else 0  # the float 1/7 is rounded
         for term, error in (expected - found).terms.items():
-            if abs(error) > rounding * abs(expected.terms.get(term, 0)):
+            if abs(error) > rounding * abs(expected.terms.get(term, Fraction(0))):
                 raise Unreadable(NOT_ONE_FORMULA)
     return result

@@ -69,7 +69,7 @@ class Duality:
     def solution(self, variable: Symbol) -> Formula | None:
         """A primal variable in terms of the dual's, where stationarity gives it."""
         found = self.minimisers.get(variable)
-        return found and found.value.substituted(self.eliminated)
+        return None if found is None else found.value.substituted(self.eliminated)
 
 
 def dualise(primal: Program) -> Duality:
@@ -206,7 +206,7 @@ def simplified(program: Program) -> tuple[Program, dict[Symbol, Formula]]:
 def _settled_by_an_equation(program: Program) -> dict[Symbol, Formula]:
     # Keep the variables of the objective where there is a choice, and the earlier ones.
     in_objective = program.objective.symbols
-    for variable in sorted(reversed(program.variables), key=lambda v: v in in_objective):
+    for variable in sorted(program.variables[::-1], key=lambda v: v in in_objective):
         for constraint in program.constraints:
             if constraint.is_equality and (solved := solved_for(variable, constraint.formula)):
                 return {variable: solved[0]}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -242,7 +243,7 @@ def _sum_squares(reader: Reader, node: cp.Expression, x: Tensor, divisor: Tensor
 
 
 # What each of cvxpy's atoms means, given the meanings of its arguments.
-ATOMS: Mapping[str, Callable[..., Tensor]] = {
+ATOMS: dict[str, Any] = {
     "AddExpression": lambda reader, node, *terms: reduce(operator.add, terms),
     "NegExpression": lambda reader, node, a: -a,
     "multiply": lambda reader, node, a, b: a * b,

@@ -39,6 +39,7 @@ HARMLESS = {
     *("reshape", "ravel", "squeeze", "transpose", "expand_dims", "atleast_1d", "atleast_2d"),
     *("isfinite", "isinf", "isnan", "isposinf", "isneginf", "iscomplexobj", "may_share_memory"),
 }
+PLAIN_OPTIONS = {"out", "casting", "subok"}  # none of them changes a value
 COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 
 
@@ -95,9 +96,15 @@ class Trace:
     def _result(self, name: str, inputs: Any, options: Any) -> Tensor | None:
         if name in HARMLESS:
             return None
-        if name in COMPARISONS and self._is_settled(*inputs):
-            return None
-        if name in ARITHMETIC and set(options) <= {"out"} and (name != "diag" or len(inputs) == 1):
+        if name in COMPARISONS:
+            if self._is_settled(*inputs):
+                return None
+            raise Unreadable("It compares the data with something, so it is not one formula.")
+        if (
+            name in ARITHMETIC
+            and set(options) <= PLAIN_OPTIONS
+            and (name != "diag" or len(inputs) == 1)
+        ):
             return ARITHMETIC[name](*map(self.meaning, inputs))
         if name == "power" and type(inputs[1]) in (int, float) and inputs[1] in range(-4, 5):
             return self.meaning(inputs[0]) ** int(inputs[1])
