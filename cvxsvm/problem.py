@@ -22,6 +22,7 @@ from cvxsvm.inputs import (
 from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
 from cvxsvm.rationals import Array, Number, Rationals, frozen, positive_number, to_float
 from cvxsvm.tables import Block, Shown, Table, count, show
+from cvxsvm.vectors import Vector
 
 LOSSES = ("hinge", "squared_hinge")
 INTERCEPTS = ("free", "none", "penalized")
@@ -34,17 +35,22 @@ class ExactData:
         self.points, self._y, self.C, self.weights = points, y, C, weights
         self.lam = Fraction(0) if math.inf == C else 1 / (C * len(y))
 
-    @cached_property
-    def X(self) -> tuple[tuple[Fraction, ...], ...]:
-        return tuple(map(tuple, self.points.as_fractions()))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle may hold these as plain tuples, so they are built again.
+        cached = "X", "y", "sample_weight"
+        vars(self).update({name: v for name, v in state.items() if name not in cached})
 
     @cached_property
-    def y(self) -> tuple[Fraction, ...]:
-        return tuple(map(Fraction, self._y))
+    def X(self) -> Vector[Vector[Fraction]]:
+        return Vector(map(Vector, self.points.as_fractions()))
 
     @cached_property
-    def sample_weight(self) -> tuple[Fraction, ...]:
-        return tuple(self.weights.as_fractions())
+    def y(self) -> Vector[Fraction]:
+        return Vector(map(Fraction, self._y))
+
+    @cached_property
+    def sample_weight(self) -> Vector[Fraction]:
+        return Vector(self.weights.as_fractions())
 
 
 class Problem(Shown):

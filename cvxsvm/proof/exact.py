@@ -25,6 +25,7 @@ from cvxsvm.rationals import (
     to_fmpq,
     to_fraction,
 )
+from cvxsvm.vectors import Vector
 
 
 class ExactValues:
@@ -35,26 +36,31 @@ class ExactValues:
         self.objective, low, self.b, high = map(to_fraction, values)
         self.b_interval = low, high
 
-    @cached_property
-    def w(self) -> tuple[Fraction, ...] | None:
-        linear = self._point.problem.is_linear
-        return tuple(map(to_fraction, self._scores.w.entries())) if linear else None
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle may hold these as plain tuples, so they are built again.
+        cached = "w", "alpha", "margins", "xi"
+        vars(self).update({name: v for name, v in state.items() if name not in cached})
 
     @cached_property
-    def alpha(self) -> tuple[Fraction, ...]:
+    def w(self) -> Vector[Fraction] | None:
+        linear = self._point.problem.is_linear
+        return Vector(map(to_fraction, self._scores.w.entries())) if linear else None
+
+    @cached_property
+    def alpha(self) -> Vector[Fraction]:
         alpha = [Fraction(0)] * len(self._point.at_bound)
         for i, c in zip(*self._point.support()):
             alpha[i] = to_fraction(abs(c))
-        return tuple(alpha)
+        return Vector(alpha)
 
     @cached_property
-    def margins(self) -> tuple[Fraction, ...]:
+    def margins(self) -> Vector[Fraction]:
         scores, b = self._scores.exact(np.arange(len(self._point.at_bound))), to_fmpq(self.b)
-        return tuple(to_fraction((g + b) * self._point.y(i)) for i, g in enumerate(scores))
+        return Vector(to_fraction((g + b) * self._point.y(i)) for i, g in enumerate(scores))
 
     @cached_property
-    def xi(self) -> tuple[Fraction, ...]:
-        return tuple(1 - v if a else Fraction(0) for v, a in zip(self.margins, self.alpha))
+    def xi(self) -> Vector[Fraction]:
+        return Vector(1 - v if a else Fraction(0) for v, a in zip(self.margins, self.alpha))
 
 
 class ExactOptimum(Optimum):
