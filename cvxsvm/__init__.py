@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from cvxsvm.crosscheck.verify import verify
     from cvxsvm.derivation.check import check_derivation
     from cvxsvm.derivation.claims import find_counterexample
+    from cvxsvm.derivation.steps.check import check_steps
+    from cvxsvm.derivation.steps.written import Steps
     from cvxsvm.files.reading.dataset import read
     from cvxsvm.oracle.audit import audit
     from cvxsvm.oracle.candidate import Candidate
@@ -37,8 +39,10 @@ __all__ = [
     "Polynomial",
     "Precomputed",
     "Problem",
+    "Steps",
     "audit",
     "check_derivation",
+    "check_steps",
     "derive",
     "examples",
     "find_counterexample",
@@ -57,8 +61,10 @@ __all__ = [
 _LAZY_MODULES = ("formulations", "variants", "plot", "testing", "estimator")
 _LAZY_NAMES = {
     "Candidate": "oracle.candidate",
+    "Steps": "derivation.steps.written",
     "audit": "oracle.audit",
     "check_derivation": "derivation.check",
+    "check_steps": "derivation.steps.check",
     "derive": "symbolic.derive",
     "find_counterexample": "derivation.claims",
     "read": "files.reading.dataset",

@@ -1,0 +1,1 @@
+"""Check a Lagrangian, its derivatives and a dual against any primal. Start at `check.py`."""

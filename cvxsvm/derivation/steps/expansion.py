@@ -1,0 +1,106 @@
+"""The primal and its steps on one small case, as polynomials in the entries of the variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+import cvxpy as cp
+from flint import fmpq
+
+from cvxsvm.derivation.steps.cases import Case
+from cvxsvm.derivation.steps.span import unknowns_in
+from cvxsvm.programs.errors import NotQuadratic
+from cvxsvm.programs.expressions import Expander, require_finite
+from cvxsvm.programs.polynomial import Polynomial
+from cvxsvm.programs.reading import EQUALITIES, INEQUALITIES
+from cvxsvm.rationals import to_fraction
+from cvxsvm.tables import show
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One entry of a constraint: the polynomial is at least 0, or is 0."""
+
+    polynomial: Polynomial
+    is_equality: bool
+
+
+class Expansion:
+    """Raises `NotQuadratic` unless the primal is polynomial. Its unknowns are numbered first."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, primal = case, case.steps.primal
+        self._expander = Expander(case.names)
+        self.columns = {v: c.ravel().tolist() for v, c in self._expander.columns.items()}
+        self.labels = [
+            name if variable.ndim == 0 else f"{name}[{k}]"
+            for variable, name in case.names.items()
+            for k in range(variable.size)
+        ]
+        self.primal_unknowns = range(sum(variable.size for variable in primal.variables()))
+        self.maximise = isinstance(primal.objective, cp.Maximize)
+        (self.objective,) = self.entries(primal.objective.expr)
+        self.constraints = [self.rows(constraint) for constraint in all_constraints(primal)]
+        self.primal_rows = [row for rows in self.constraints for row in rows]
+
+    def entries(self, expression: cp.Expression) -> list[Polynomial]:
+        entries = self._expander.expand(expression).ravel().tolist()
+        for entry in entries:
+            require_finite(entry)
+        return entries
+
+    def rows(self, constraint: cp.Constraint) -> list[Row]:
+        kind = type(constraint).__name__
+        if kind not in EQUALITIES + INEQUALITIES:
+            raise NotQuadratic(f"A constraint is of the type {kind}. Use <=, >= and ==.")
+        entries = self.entries(constraint.expr)
+        return [Row(p if kind == "NonNeg" else -p, kind in EQUALITIES) for p in entries]
+
+    def multipliers_in(self, polynomials: Iterable[Polynomial]) -> list[cp.Variable]:
+        """The variables of these polynomials that are not the primal's."""
+        unknowns = unknowns_in(polynomials).difference(self.primal_unknowns)
+        return [v for v, columns in self.columns.items() if unknowns.intersection(columns)]
+
+    def text(self, polynomial: Polynomial) -> str:
+        text = ""
+        for monomial, c in sorted(polynomial.terms.items(), key=lambda t: (not t[0], t[0])):
+            number = [show(to_fraction(abs(c)))] if abs(c) != 1 or not monomial else []
+            factors = " ".join(number + [self.labels[j] for j in monomial])
+            text += f" {'−' if c < 0 else '+'} {factors}"
+        return "−" + text[3:] if text.startswith(" −") else text[3:] or "0"
+
+    def row_text(self, row: Row) -> str:
+        return f"{self.text(row.polynomial)} {'=' if row.is_equality else '≥'} 0"
+
+    def named(
+        self, point: Mapping[int, fmpq], unknowns: set[int]
+    ) -> dict[str, tuple[Fraction, ...]]:
+        """The point's values for each variable that has one of these unknowns."""
+        return {
+            self.case.names[variable]: tuple(to_fraction(point.get(j, fmpq(0))) for j in columns)
+            for variable, columns in self.columns.items()
+            if unknowns.intersection(columns)
+        }
+
+
+def all_constraints(program: cp.Problem) -> list[cp.Constraint]:
+    """With those that `nonneg=True` and `bounds=` stand for."""
+    return [*program.constraints, *(c for v in program.variables() for c in v.domain)]
+
+
+def is_nonpositive(multiplier: cp.Variable, dual: cp.Problem | None) -> bool:
+    """Whether the author has turned the usual sign, by `nonpos=True` or by a bound in the dual."""
+    for constraint in [*multiplier.domain, *(dual.constraints if dual else [])]:
+        if type(constraint).__name__ == "Inequality" and constraint.expr.is_affine():
+            variables = constraint.variables()
+            if len(variables) == 1 and variables[0] is multiplier:
+                entries = Expander(variables).expand(constraint.expr).flat
+                if all(map(_is_a_positive_multiple, entries)):  # cvxpy writes it as expr ≤ 0
+                    return True
+    return False
+
+
+def _is_a_positive_multiple(entry: Polynomial) -> bool:
+    return entry.degree == 1 and len(entry.terms) == 1 and min(entry.terms.values()) > 0

@@ -1,0 +1,135 @@
+"""With no Lagrangian to go by, find what the variables of the stationarity conditions stand for.
+
+A reading gives each variable μ a constraint, whose multiplier is λ, and scales with μ_i = u_i λ_i.
+The scales are positive for an inequality, and not 0 for an equality. That the equations follow is
+linear in u, so a linear program finds the scales or shows that there are none.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import permutations
+
+import cvxpy as cp
+import numpy as np
+from flint import fmpq
+
+from cvxsvm.derivation.steps.expansion import Expansion, Row, is_nonpositive
+from cvxsvm.derivation.steps.result import Counterexample, Finding, undecided, wrong
+from cvxsvm.derivation.steps.span import Span, derivative, looks_rounded, scaled, substituted
+from cvxsvm.programs.expressions import ZERO
+from cvxsvm.programs.polynomial import Monomial, Polynomial, total
+from cvxsvm.programs.quadratic import QuadraticProgram
+from cvxsvm.programs.solving import solve_quadratic
+
+MOST_CONSTRAINTS = 6  # every order of them is tried
+GIVE_LAGRANGIAN = "It is not clear what your multipliers stand for. Give lagrangian= as well."
+Reading = dict[int, Row]  # the constraint that each entry of a multiplier belongs to
+
+
+def lagrangian_that_fits(expansion: Expansion, equations: list[Polynomial]) -> Polynomial | Finding:
+    """A Lagrangian in the author's multipliers from which the equations follow, or why not."""
+    variables, groups = expansion.multipliers_in(equations), _groups(expansion)
+    rows, first = expansion.primal_rows, len(expansion.labels)
+    is_linear = all(p.degree <= 1 for p in [*equations, *(row.polynomial for row in rows)])
+    if not is_linear or expansion.objective.degree > 2 or len(groups) > MOST_CONSTRAINTS:
+        return undecided(GIVE_LAGRANGIAN)
+
+    own = {row: Polynomial.unknown(first + k) for k, row in enumerate(rows)}
+    cost = -expansion.objective if expansion.maximise else expansion.objective
+    lagrangian = cost - total(own[row] * row.polynomial for row in rows)
+    derivatives = [derivative(lagrangian, j) for j in expansion.primal_unknowns]
+    true = Span(derivatives + [row.polynomial for row in rows if row.is_equality])
+    signs = {
+        j: -1 if is_nonpositive(variable, expansion.case.steps.dual) else 1
+        for variable in variables
+        for j in expansion.columns[variable]
+    }
+    readings = list(_readings(expansion, variables, groups))
+    for reading in readings:
+        multipliers = {j: scaled(own[row], signs[j]) for j, row in reading.items()}
+        conditions = _conditions_on_scales(equations, multipliers, true)
+        if (scales := _scales(conditions, reading)) is not None:
+            theirs = {
+                first + rows.index(row): scaled(Polynomial.unknown(j), signs[j] / scale)
+                for (j, row), scale in zip(reading.items(), scales)
+            }
+            if len(theirs) < len(rows):
+                return undecided(
+                    "The equations follow, but the list is incomplete: some constraints have no "
+                    "multiplier in it. Give every derivative, or give lagrangian= as well."
+                )
+            return substituted(lagrangian, theirs)
+
+    # Fewer variables may be combinations such as α − α*, and a loop's rows may be in any order.
+    is_one_each = len(variables) == len(groups) == len(expansion.constraints)
+    numbers = [c for p in [*equations, lagrangian] for c in p.terms.values()]
+    if not readings or not is_one_each or looks_rounded(numbers):
+        return undecided(GIVE_LAGRANGIAN)
+    fact = "On these data the equations do not follow, whichever constraint and scale each of your "
+    fact += "multipliers is given."
+    message = "No reading of the multipliers makes them right. Give lagrangian= to see where."
+    return wrong(message, Counterexample(expansion.case.data, fact))
+
+
+def _groups(expansion: Expansion) -> list[list[Row]]:
+    """The primal's constraints. Those that a loop made, in the same variables, count as one."""
+    groups: dict[object, list[Row]] = defaultdict(list)
+    for k, rows in enumerate(expansion.constraints):
+        unknowns = {j for row in rows for monomial in row.polynomial.terms for j in monomial}
+        used = [v for v, columns in expansion.columns.items() if unknowns.intersection(columns)]
+        groups[tuple(v.id for v in used) if len(rows) == 1 else k] += rows
+    return list(groups.values())
+
+
+def _readings(
+    expansion: Expansion, variables: list[cp.Variable], groups: list[list[Row]]
+) -> Iterator[Reading]:
+    for chosen in permutations(groups, len(variables)):
+        if all(variable.size == len(rows) for variable, rows in zip(variables, chosen)):
+            yield {
+                j: row
+                for variable, rows in zip(variables, chosen)
+                for j, row in zip(expansion.columns[variable], rows)
+            }
+
+
+def _conditions_on_scales(
+    equations: list[Polynomial], multipliers: dict[int, Polynomial], true: Span
+) -> list[list[fmpq]]:
+    """The rows of A in A (u, 1) = 0, which says that no equation leaves a remainder."""
+    remainders = {j: true.remainder(multiplier) for j, multiplier in multipliers.items()}
+    conditions = []
+    for equation in equations:
+        parts = [scaled(r, equation.terms.get((j,), 0)) for j, r in remainders.items()]
+        parts.append(true.remainder(substituted(equation, dict.fromkeys(multipliers, ZERO))))
+        monomials: set[Monomial] = {monomial for part in parts for monomial in part.terms}
+        conditions += [[p.terms.get(k, fmpq(0)) for p in parts] for k in sorted(monomials)]
+    return conditions
+
+
+def _scales(conditions: list[list[fmpq]], reading: Reading) -> list[fmpq] | None:
+    """The solutions (u, 1) may be scaled up, so u_i > 0 can be asked for as u_i ≥ 1."""
+    n = len(reading) + 1
+    span = Span(Polynomial({(j,): c for j, c in enumerate(row) if c}) for row in conditions)
+    if any(Polynomial.unknown(j) in span for j in range(n)):
+        return None
+    identity = np.eye(n, dtype=int)
+    program = QuadraticProgram(
+        P=identity, q=[0] * n, G=-identity[-1:], h=[-1], A=conditions, b=[0] * len(conditions)
+    )
+    free = [j for j, row in enumerate(reading.values()) if row.is_equality]
+    for j in set(range(n - 1)).difference(free):
+        program = program.with_inequality(-identity[j], fmpq(-1))
+    solution = solve_quadratic(program)
+    for j in free:  # no scale is forced to be 0, so one of its two signs is possible
+        if solution.status == "optimal":
+            options = (program.with_inequality(sign * identity[j], fmpq(-1)) for sign in (-1, 1))
+            solutions = [solve_quadratic(option) for option in options]
+            solution = max(solutions, key=lambda s: s.status == "optimal")
+            program = solution.program
+    if solution.status != "optimal":
+        return None
+    *scales, unit = solution.answer.z
+    return [scale / unit for scale in scales]

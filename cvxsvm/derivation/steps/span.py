@@ -1,0 +1,93 @@
+"""Which polynomials are linear combinations of others, by Gaussian elimination in fractions."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from flint import fmpq
+
+from cvxsvm.programs.polynomial import Monomial, Polynomial, total
+
+# A builder's 1/3 is rounded. A relative difference this small is never held against it.
+ROUNDING = fmpq(1, 2**40)
+
+
+class Span:
+    """The linear combinations of some polynomials. If those are 0, so is each of these.
+
+    `is_rounded` tells whether any answer so far has overlooked a difference of rounding size.
+
+    >>> x, y = Polynomial.unknown(0), Polynomial.unknown(1)
+    >>> x + x in Span([x + y, x - y]), x in Span([x + y])
+    (True, False)
+    """
+
+    def __init__(self, polynomials: Iterable[Polynomial]) -> None:
+        self.is_rounded = False
+        self._rows: dict[Monomial, Polynomial] = {}  # by pivot, which no later row holds
+        for polynomial in polynomials:
+            if (row := self.remainder(polynomial)).terms:
+                pivot = min(row.terms, key=lambda monomial: (not monomial, monomial))
+                self._rows[pivot] = scaled(row, 1 / row.terms[pivot])
+
+    def __contains__(self, polynomial: Polynomial) -> bool:
+        return not self.remainder(polynomial).terms
+
+    def remainder(self, polynomial: Polynomial) -> Polynomial:
+        for pivot, row in self._rows.items():
+            if pivot in polynomial.terms:
+                before = polynomial.terms
+                after = (polynomial - scaled(row, before[pivot])).terms
+                kept = {k: c for k, c in after.items() if abs(c) > ROUNDING * abs(before.get(k, 0))}
+                self.is_rounded |= len(kept) < len(after)
+                polynomial = Polynomial(kept)
+        return polynomial
+
+    def point_against(self, polynomial: Polynomial) -> dict[int, fmpq]:
+        """A point where this span's linear polynomials are 0, and one outside it is not."""
+        remainder = self.remainder(polynomial)
+        point: dict[int, fmpq] = defaultdict(fmpq)
+        if not remainder.constant:
+            point[min(remainder.terms)[0]] = fmpq(1)
+        for (unknown,), row in reversed(self._rows.items()):
+            point[unknown] = -value_of(row, point)
+        return point
+
+
+def scaled(polynomial: Polynomial, factor: fmpq | int) -> Polynomial:
+    return polynomial * Polynomial.number(factor)
+
+
+def substituted(polynomial: Polynomial, values: dict[int, Polynomial]) -> Polynomial:
+    terms = []
+    for monomial, coefficient in polynomial.terms.items():
+        term = Polynomial.number(coefficient)
+        for unknown in monomial:
+            term *= values.get(unknown, Polynomial.unknown(unknown))
+        terms.append(term)
+    return total(terms)
+
+
+def value_of(polynomial: Polynomial, point: dict[int, fmpq]) -> fmpq:
+    """An unknown that the point does not name is 0."""
+    values = {j: Polynomial.number(point.get(j, 0)) for j in unknowns_in([polynomial])}
+    return substituted(polynomial, values).constant
+
+
+def derivative(polynomial: Polynomial, unknown: int) -> Polynomial:
+    terms = {}
+    for monomial, coefficient in polynomial.terms.items():
+        if unknown in monomial:
+            k = monomial.index(unknown)
+            terms[monomial[:k] + monomial[k + 1 :]] = coefficient * monomial.count(unknown)
+    return Polynomial(terms)
+
+
+def unknowns_in(polynomials: Iterable[Polynomial]) -> set[int]:
+    return {j for polynomial in polynomials for monomial in polynomial.terms for j in monomial}
+
+
+def looks_rounded(numbers: Iterable[fmpq]) -> bool:
+    """Small data give short fractions, so a long one comes from a float such as 0.1 or 1/3."""
+    return any(number.q > 2**40 for number in numbers)

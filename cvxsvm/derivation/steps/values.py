@@ -1,0 +1,199 @@
+"""Does a dual have its primal's optimal value on small cases?"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import cvxpy as cp
+import numpy as np
+from flint import fmpq
+
+from cvxsvm.derivation.steps.cases import Case
+from cvxsvm.derivation.steps.result import Counterexample, Finding, right, undecided, wrong
+from cvxsvm.derivation.steps.span import ROUNDING, looks_rounded, value_of
+from cvxsvm.errors import InputError
+from cvxsvm.programs.errors import NotConvex
+from cvxsvm.programs.expressions import Expander
+from cvxsvm.programs.solution import ExactSolution
+from cvxsvm.programs.solving import solve_exactly
+from cvxsvm.rationals import to_fraction
+from cvxsvm.tables import show
+
+FEWEST_CASES = 6  # on which a verdict of right, or a common factor, may rest
+FLOAT_TOLERANCE = 1e-5
+CONVEX_FORM = (
+    "Write it in a form that cvxpy can see is convex: substitute the stationarity conditions, "
+    "and use cp.sum_squares."
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One case's finding, and the dual's value over the primal's if that is known."""
+
+    finding: Finding
+    ratio: Fraction | None = None
+
+
+def judge_dual(cases: Iterable[Case]) -> Finding:
+    comparisons: list[Comparison] = []
+    refutation = None
+    for case in cases:
+        if (comparison := _compare(case)) is None:
+            continue
+        comparisons.append(comparison)
+        if comparison.finding.verdict == "refuted" and refutation is None:
+            refutation = comparison.finding
+        ratios = {c.ratio for c in comparisons} - {None}
+        if refutation and len(ratios) != 1:  # otherwise go on, to see if the factor is constant
+            break
+
+    if refutation:
+        known = [c.ratio for c in comparisons if c.ratio is not None]
+        if len(set(known)) == 1 and len(known) >= FEWEST_CASES and known[0] != 1:
+            assert refutation.counterexample is not None
+            return wrong(rescaled(show(known[0])), refutation.counterexample)
+        return refutation
+    findings = [comparison.finding for comparison in comparisons]
+    if doubts := [finding for finding in findings if finding.verdict == "inconclusive"]:
+        return doubts[0]
+    if len(findings) < FEWEST_CASES:
+        return undecided(f"The primal could be solved on too few small cases. {CONVEX_FORM}")
+    is_rounded = any(finding.proof == "float cases" for finding in findings)
+    return right(f"It has the primal's value on {len(findings)} cases.", is_rounded)
+
+
+def rescaled(factor: str) -> str:
+    if factor in ("-1", "−1"):
+        return (
+            "Its value is −1 times the primal's. Negate it, and swap cp.Minimize and cp.Maximize."
+        )
+    return f"Its value is {factor} times the primal's. Divide its objective by that."
+
+
+def _compare(case: Case) -> Comparison | None:
+    """None if the case shows nothing, as when neither program has an optimum."""
+    primal, dual = case.steps.primal, case.steps.dual
+    assert dual is not None
+    try:
+        expected = solve_exactly(primal)
+    except InputError:
+        return _in_floats(primal, dual)
+    try:
+        found = solve_exactly(dual)
+    except NotConvex:
+        return _beyond_the_primal(case, expected) or _in_floats(primal, dual)
+    except InputError:
+        return _in_floats(primal, dual)
+
+    if expected.value is None and found.value is None:
+        return None
+    ratio = found.value / expected.value if found.value is not None and expected.value else None
+    if expected.value is not None and found.value is not None:
+        if _is_close(found.value, expected.value):
+            return Comparison(_agreement(primal, dual, found.value != expected.value), ratio)
+    if _has_rounded_numbers(expected) or _has_rounded_numbers(found):
+        # Rounding can move an optimum far, as when it makes a constraint impossible to meet.
+        values = _float_value(primal), _float_value(dual)
+        if _floats_agree(*values) or (None in values and ratio is None):
+            return Comparison(undecided(_too_rounded(expected, found)))
+    fact = f"The primal {_outcome(expected)}, and your dual {_outcome(found)}."
+    if ratio is not None and show(found.value) == show(expected.value):
+        fact += f" Their ratio is 1 + {show(ratio - 1, 3)}."
+    finding = wrong("Its value is not the primal's.", Counterexample(case.data, fact))
+    return Comparison(finding, ratio)
+
+
+def _too_rounded(expected: ExactSolution, found: ExactSolution) -> str:
+    return (
+        f"On one case the primal {_outcome(expected)} and the dual {_outcome(found)}, which may "
+        "come from a rounded constant. Let cvxpy divide: write x / 3, not 1 / 3 * x."
+    )
+
+
+def _agreement(primal: cp.Problem, dual: cp.Problem, is_rounded: bool) -> Finding:
+    if type(primal.objective) is type(dual.objective):
+        return undecided(
+            "It optimises in the primal's direction. The dual of a minimum is a maximum."
+        )
+    return right("", is_rounded)
+
+
+def _is_close(a: Fraction, b: Fraction) -> bool:
+    return abs(a - b) <= to_fraction(ROUNDING) * max(abs(a), abs(b), 1)
+
+
+def _outcome(solution: ExactSolution) -> str:
+    if solution.value is None:
+        return f"is {solution.status}"
+    return f"has the value {show(solution.value)}"
+
+
+def _has_rounded_numbers(solution: ExactSolution) -> bool:
+    p = solution.program
+    return any(looks_rounded(array.flat) for array in (p.P, p.q, p.G, p.h, p.A, p.b))
+
+
+def _beyond_the_primal(case: Case, expected: ExactSolution) -> Comparison | None:
+    """A dual that is not concave cannot be solved. One feasible point can break weak duality."""
+    dual = case.steps.dual
+    assert dual is not None
+    sign = 1 if isinstance(dual.objective, cp.Maximize) else -1
+    if expected.value is None or type(dual.objective) is type(case.steps.primal.objective):
+        return None
+    variables = dual.variables()
+    expander = Expander(variables)
+    for target in (1, 16):
+        distance = sum(cp.sum_squares(variable - target) for variable in variables)
+        try:
+            objective = expander.expand(dual.objective.expr).item()
+            nearest = solve_exactly(cp.Problem(cp.Minimize(distance), dual.constraints))
+        except InputError:
+            return None
+        if nearest.status != "optimal":
+            return None
+        point = {case.names[v]: tuple(np.ravel(nearest[v])) for v in variables}
+        entries = [fmpq(x.numerator, x.denominator) for xs in point.values() for x in xs]
+        value = to_fraction(value_of(objective, dict(enumerate(entries))))
+        if sign * (value - expected.value) > 0 and not _is_close(value, expected.value):
+            fact = f"The primal {_outcome(expected)}, but your dual reaches {show(value)} at:"
+            message = "Its value is not the primal's. Check the sign of its square."
+            return Comparison(wrong(message, Counterexample(case.data, fact, point)))
+    return None
+
+
+def _in_floats(primal: cp.Problem, dual: cp.Problem) -> Comparison | None:
+    """Floats can support a dual, but never refute one."""
+    expected = _float_value(primal)
+    if expected is None or math.isinf(expected):
+        return None
+    found = _float_value(dual)
+    if found is None:
+        return Comparison(undecided(f"It could not be solved. {CONVEX_FORM}"))
+    if _floats_agree(expected, found):
+        return Comparison(_agreement(primal, dual, is_rounded=True))
+    return Comparison(
+        undecided(
+            f"It is probably wrong: on one case its value in floats is {show(found, 6)}, and the "
+            f"primal's is {show(expected, 6)}. Only quadratic programs can be refuted exactly."
+        )
+    )
+
+
+def _float_value(program: cp.Problem) -> float | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # an inaccurate answer is judged by its value
+            return float(program.solve(solver=cp.CLARABEL))
+    except (cp.SolverError, cp.DCPError, cp.error.ParameterError):
+        return None
+
+
+def _floats_agree(a: float | None, b: float | None) -> bool:
+    if a is None or b is None:
+        return False
+    return math.isclose(a, b, rel_tol=FLOAT_TOLERANCE, abs_tol=FLOAT_TOLERANCE)
