@@ -164,6 +164,8 @@ def minimising(expression, *constraints):
         (minimising(lambda X, y, C, w, b: min(C, 100) * b), "compares"),
         (minimising(lambda X, y, C, w, b: np.minimum(C, 100) * b), "minimum"),
         (minimising(lambda X, y, C, w, b: math.sqrt(C) * b), "not one formula"),
+        (minimising(lambda X, y, C, w, b: min(float(C), 100) * b), "not one formula"),
+        (minimising(lambda X, y, C, w, b: max(float(C), 0.001) * b), "not one formula"),
         (minimising(lambda X, y, C, w, b: b / (len(y) - 1)), "not one formula"),
         (minimising(lambda X, y, C, w, b: b * (len(y) // 2)), "not one formula"),
         (minimising(lambda X, y, C, w, b: np.arange(len(y)) @ X @ w), "not made from the data"),

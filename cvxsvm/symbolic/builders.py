@@ -46,6 +46,8 @@ CONVENTION = (
 # Dividing by a power of two is exact in floats. m doubles, and then d grows 16 times.
 SHAPES = (8, 2), (16, 2), (8, 32)
 ODD_SHAPE = 7, 3
+# float(C) escapes the trace, so C is also read far below and above 1, where min(C, 1) shows itself.
+MAGNITUDES = {SHAPES[1]: 2.0**-20, SHAPES[2]: 2.0**20}
 NOT_ONE_FORMULA = (
     "It is not one formula for all data: its terms change with the data or its shape, by more "
     "than a power of m or d. Compute its numbers from the arguments with +, -, * and / alone."
@@ -124,7 +126,7 @@ def _random_data(
     arrays = {X: points, K: points @ points.T, Y: y, T: rng.standard_normal(m), S: rng.random(m)}
     values: dict[Symbol, Array] = {}
     for symbol in symbols:
-        value = arrays.get(symbol, np.array(rng.uniform(0.1, 0.9)))
+        value = arrays.get(symbol, np.array(rng.uniform(0.1, 0.9) * MAGNITUDES.get(shape, 1)))
         values[symbol] = trace.note(value, Tensor.of(symbol))
     if X in symbols and K not in symbols:  # a library's linear kernel is not traced
         trace.note(arrays[K], GRAM)
