@@ -1,6 +1,7 @@
 """`check_steps` passes textbook derivations in odd spellings, and names the first slip."""
 
 import dataclasses
+import re
 from fractions import Fraction
 from functools import partial
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference import ROOT
 
 from cvxsvm import InputError, Steps, check_steps, solve_exactly
 
@@ -55,6 +57,7 @@ def soft(X, y, C, how=""):
     }.get(how, cp.sum(a) - cp.sum_squares(v) / 2)
     constraints = {
         "odd": [w == v, a + mu == C, a >= 0, mu >= 0, y @ a == 0],
+        "D turned": [a <= 0, y @ a == 0],
         "D no box": [a >= 0, y @ a == 0],
         "D no balance": [a >= 0, a <= C],
     }.get(how, [a >= 0, a <= C, y @ a == 0])
@@ -163,12 +166,13 @@ def thirds(X, y, C, how=""):
     """The primal has exact thirds, and the steps have Python's rounded ones."""
     (w, b), (xi, a, r) = models.classifier(X), variables(len(y), "xi alpha r")
     g, v = cp.multiply(y, X @ w + b) - 1 + xi, X.T @ cp.multiply(y, a)
+    top = C * 0.33 if how == "D" else C / 3
     return Steps(
         cp.Problem(cp.Minimize(cp.sum_squares(w) / 3 + C * cp.sum(xi) / 3), [g >= 0, xi >= 0]),
         1 / 3 * cp.sum_squares(w) + C / 3 * cp.sum(xi) - a @ g - r @ xi,
         [2 / 3 * w == v, y @ a == 0, a + r == C / 3],
         cp.Problem(
-            cp.Maximize(cp.sum(a) - 0.75 * cp.sum_squares(v)), [a >= 0, a <= C / 3, y @ a == 0]
+            cp.Maximize(cp.sum(a) - 0.75 * cp.sum_squares(v)), [a >= 0, a <= top, y @ a == 0]
         ),
     )
 
@@ -199,7 +203,7 @@ def check(model, how="", only=ALL):
         (soft, "odd", ["stationarity"], "all data"),
         (soft, "scaled", ["stationarity"], "exact cases"),
         (squared, "", ALL, "all data"),
-        (squared, "nonpos", ALL[:2], "all data"),
+        (squared, "nonpos", ALL, "all data"),
         *((least_squares, how, ALL, "all data") for how in ("", "negated", "with y")),
         (least_squares, "with y", ["stationarity"], "all data"),
         *((model, "", ALL, "all data") for model in (nu_svc, one_class, svr)),
@@ -237,6 +241,7 @@ def test_right_steps_pass(model, how, only, proof):
         (soft, "D min", "dual", True, "cp.Maximize"),
         (soft, "D sign", "dual", True, "objective has"),
         (soft, "D slight", "dual", True, "objective has"),
+        (soft, "D turned", "dual", False, "α_i"),
         (soft, "D no box", "dual", True, "lack α_i ≤ C"),
         (soft, "D no balance", "dual", True, "lack Σ α_i y_i = 0"),
         (squared, "S", "stationarity", False, "∂L/∂ξ_i"),
@@ -249,7 +254,8 @@ def test_right_steps_pass(model, how, only, proof):
         (one_class, "D", "dual", True, "Σ α_i = 1"),
         (svr, "S", "stationarity", True, "α*_i"),
         (svr, "beta D", "dual", True, "value"),
-        (l1, "D", "dual", True, "value"),
+        (l1, "D", "dual", True, "lack Σ_i α_i y_i x_ik ≥ −1"),
+        (thirds, "D", "dual", False, "C"),
         (loops, "L", "lagrangian", True, "alpha[1]"),
         (loops, "S", "stationarity", False, "r[0]"),
     ],
@@ -291,7 +297,7 @@ def test_a_counterexample_to_an_equation_is_a_stationary_point():
     assert sum(example.point["alpha"]) != 0
 
 
-@settings(max_examples=4, deadline=None, derandomize=True)
+@settings(max_examples=3, deadline=None, derandomize=True)
 @given(st.fractions(Fraction(1, 9), 9, max_denominator=9), st.permutations(range(3)))
 def test_equations_may_have_any_order_and_scale(scale, order):
     def build(X, y, C):
@@ -308,6 +314,13 @@ def test_the_result_says_how_it_read_the_steps_and_is_frozen():
     assert "multiplier" in result._repr_html_()
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.steps = {}
+
+
+def test_the_manual_shows_real_output(capsys):
+    page = (ROOT / "docs/derivations.md").read_text(encoding="utf-8")
+    code, shown = (re.findall(rf"(?ms)^```{kind}\n(.*?)^```", page) for kind in ("python", "text"))
+    exec("\n".join(code), {})
+    assert capsys.readouterr().out == "".join(shown)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ from cvxsvm.symbolic import builders
 from cvxsvm.symbolic.formula import K, S, Symbol, T, X, Y
 
 # Smallest first. Dividing by a power of two is exact, and m ≠ d tells rows from features.
-SHAPES = [(2, 1)] * 6 + [(4, 2), (4, 1), (2, 4)] * 6 + [(8, 2), (8, 4), (8, 1)] * 4
+SHAPES = [(2, 1)] * 3 + [(4, 2), (4, 1), (2, 4)] * 7 + [(8, 2), (8, 4), (8, 1)] * 4
+# Polynomials that differ do so on almost any data. Optimal values need more cases to tell apart.
+FIRST_CASES, MORE_CASES = range(8), range(8, len(SHAPES))
 NUMBERS = 1 / 4, 2, 1 / 2, 8, 1 / 8, 1 / 32, 128
 Data = Mapping[str, Array | float]
 
@@ -37,10 +39,11 @@ def build_steps(build: Callable[..., Steps], values: Mapping[Symbol, Array | flo
     return steps
 
 
-def small_cases(build: Callable[..., Steps], most: int = len(SHAPES)) -> Iterator[Case]:
+def small_cases(build: Callable[..., Steps], seeds: range) -> Iterator[Case]:
     """The builder may refuse some of the data, as one that asserts ν ≤ 1 does, but not all."""
     symbols, refusals = builders.parameters(build), []
-    for seed, (m, d) in enumerate(SHAPES[:most]):
+    for seed in seeds:
+        m, d = SHAPES[seed]
         values = _small_data(symbols, m, d, seed)
         data = {s.name: frozen(np.array(v)) if s.axes else v for s, v in values.items()}
         try:
@@ -49,7 +52,7 @@ def small_cases(build: Callable[..., Steps], most: int = len(SHAPES)) -> Iterato
             refusals.append(refusal)
             continue
         yield Case(data, steps, steps.names(d, list(data)))
-    if len(refusals) == most:
+    if len(refusals) == len(seeds):
         raise refusals[0]
 
 

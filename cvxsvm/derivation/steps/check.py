@@ -1,12 +1,13 @@
-"""`check_steps`: exact small cases decide what is wrong, and formulas what is right for all data."""
+"""`check_steps`: small exact cases show what is wrong, and formulas what is right for all data."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from types import MappingProxyType
 
-from cvxsvm.derivation.steps.cases import Case, small_cases
+from cvxsvm.derivation.steps.cases import FIRST_CASES, MORE_CASES, Case, small_cases
 from cvxsvm.derivation.steps.formulas import remark_on
 from cvxsvm.derivation.steps.lagrangian import judge_lagrangian
 from cvxsvm.derivation.steps.result import Finding, StepsResult, undecided
@@ -14,9 +15,6 @@ from cvxsvm.derivation.steps.stationarity import judge_stationarity
 from cvxsvm.derivation.steps.values import judge_dual
 from cvxsvm.derivation.steps.written import STEPS, Steps
 from cvxsvm.errors import InputError
-
-# Polynomials that differ do so on almost any data. Optimal values need more cases to tell apart.
-POLYNOMIAL_CASES = 12
 
 
 def check_steps(build: Callable[..., Steps]) -> StepsResult:
@@ -33,7 +31,7 @@ def check_steps(build: Callable[..., Steps]) -> StepsResult:
     >>> result.first_wrong, result.steps["stationarity"].message
     ('stationarity', 'x = μ does not follow: ∂L/∂x = 2 x − μ.')
     """
-    cases = list(small_cases(build))
+    cases = list(small_cases(build, FIRST_CASES))
     given = {tuple(step for step in STEPS if step in case.steps.programs()) for case in cases}
     if len(given) > 1:
         raise InputError("The builder must give the same steps for all data.")
@@ -43,42 +41,44 @@ def check_steps(build: Callable[..., Steps]) -> StepsResult:
         lagrangian = findings.get("lagrangian")
         if step == "stationarity" and lagrangian and lagrangian.verdict != "verified":
             findings[step] = undecided("It rests on the Lagrangian, so settle that first.")
-            continue
-        finding = _on_cases(step, cases)
-        remark = remark_on(step, build)
-        if remark and remark.is_proof and _may_be_proven(step, finding):
-            finding = Finding("verified", remark.message, "all data")
-        elif remark and not remark.is_proof and _may_be_explained(step, finding):
-            finding = replace(finding, message=remark.message)
-        findings[step] = finding
+        else:
+            findings[step] = _judge(step, build, cases)
     return StepsResult(MappingProxyType(findings))
 
 
-def _may_be_proven(step: str, finding: Finding) -> bool:
-    """A dual's proof stands where its values could not be found. No proof beats an example."""
-    return finding.verdict == "verified" or (step == "dual" and finding.verdict == "inconclusive")
-
-
-def _may_be_explained(step: str, finding: Finding) -> bool:
-    """Formulas have better words for a wrong term, and for a constraint with no multiplier."""
-    if finding.verdict == "refuted":
-        return "incomplete" not in finding.message
-    return step == "lagrangian" and finding.verdict == "inconclusive"
-
-
-def _on_cases(step: str, cases: Sequence[Case]) -> Finding:
+def _judge(step: str, build: Callable[..., Steps], cases: Sequence[Case]) -> Finding:
+    remark = remark_on(step, build)
+    is_proven = remark is not None and remark.verdict == "verified"
     if step == "dual":
-        return judge_dual(cases)
+        finding = judge_dual(cases if is_proven else chain(cases, small_cases(build, MORE_CASES)))
+    else:
+        finding = _by_polynomials(step, cases)
+
+    # The cases are a check on a proof. They may fail to solve a dual, but must not refute it.
+    is_unsolved = step == "dual" and finding.verdict == "inconclusive"
+    if remark and is_proven and (finding.verdict == "verified" or is_unsolved):
+        return Finding("verified", remark.message, "all data")
+    if remark and remark.verdict == finding.verdict and finding.code is None:
+        return replace(finding, message=remark.message)
+    return finding
+
+
+def _by_polynomials(step: str, cases: Sequence[Case]) -> Finding:
     judge = judge_lagrangian if step == "lagrangian" else judge_stationarity
     findings = []
-    for case in cases[:POLYNOMIAL_CASES]:
+    for case in cases:
         try:
-            findings.append(judge(case))
+            finding = judge(case)
         except InputError as reason:
             return undecided(
                 f"{reason} For this step, write the primal with sums and products alone: a "
                 "slack variable and its constraints take the place of pos, abs or a norm."
             )
-        if findings[-1].verdict == "refuted":
-            return findings[-1]
-    return max(findings, key=lambda f: (f.verdict == "inconclusive", f.proof == "float cases"))
+        # On two points a wrong equation may look like a missing one, so look further for those.
+        if finding.verdict == "refuted" and finding.code != "incomplete":
+            return finding
+        findings.append(finding)
+    return max(
+        findings,
+        key=lambda f: (f.verdict == "refuted", f.verdict != "verified", f.proof == "float cases"),
+    )

@@ -90,15 +90,20 @@ def all_constraints(program: cp.Problem) -> list[cp.Constraint]:
     return [*program.constraints, *(c for v in program.variables() for c in v.domain)]
 
 
-def is_nonpositive(multiplier: cp.Variable, dual: cp.Problem | None) -> bool:
-    """Whether the author has turned the usual sign, by `nonpos=True` or by a bound in the dual."""
-    for constraint in [*multiplier.domain, *(dual.constraints if dual else [])]:
-        if type(constraint).__name__ == "Inequality" and constraint.expr.is_affine():
-            variables = constraint.variables()
-            if len(variables) == 1 and variables[0] is multiplier:
-                entries = Expander(variables).expand(constraint.expr).flat
-                if all(map(_is_a_positive_multiple, entries)):  # cvxpy writes it as expr ≤ 0
-                    return True
+def allowed_signs(multiplier: cp.Variable, dual: cp.Problem | None) -> tuple[int, ...]:
+    """The sign of an inequality's multiplier. A bound in the dual may turn it, or be the slip."""
+    if _keeps_nonpositive(multiplier.domain, multiplier):
+        return (-1,)
+    return (1, -1) if dual and _keeps_nonpositive(dual.constraints, multiplier) else (1,)
+
+
+def _keeps_nonpositive(constraints: Iterable[cp.Constraint], variable: cp.Variable) -> bool:
+    for constraint in constraints:
+        is_bound = [v.id for v in constraint.variables()] == [variable.id]
+        if is_bound and type(constraint).__name__ == "Inequality" and constraint.expr.is_affine():
+            entries = Expander([variable]).expand(constraint.expr).flat  # each is at most 0
+            if all(map(_is_a_positive_multiple, entries)):
+                return True
     return False
 
 

@@ -12,9 +12,10 @@ from itertools import permutations, product
 import cvxpy as cp
 
 from cvxsvm.derivation.steps.cases import build_steps
-from cvxsvm.derivation.steps.expansion import is_nonpositive
+from cvxsvm.derivation.steps.expansion import allowed_signs
 from cvxsvm.derivation.steps.lagrangian import WRONG_SIGN, no_multiplier, sentence
 from cvxsvm.derivation.steps.multipliers import MOST_CONSTRAINTS
+from cvxsvm.derivation.steps.result import Verdict
 from cvxsvm.derivation.steps.stationarity import COMPLETE
 from cvxsvm.derivation.steps.values import rescaled
 from cvxsvm.derivation.steps.written import Steps
@@ -31,16 +32,16 @@ from cvxsvm.symbolic.tensor import GRAM
 
 @dataclass(frozen=True)
 class Remark:
-    """How a proven step was read, or else where it differs from the right one."""
+    """How a proven step was read, or else words for the verdict that the formulas suggest."""
 
-    is_proof: bool
+    verdict: Verdict
     message: str
 
 
 @dataclass(frozen=True)
 class Formulas:
     programs: dict[str, Program]
-    nonpositive: set[str]  # the names of multipliers that the author keeps at most 0
+    signs: dict[str, tuple[int, ...]]  # that each variable may have as a multiplier, by its name
 
 
 def remark_on(step: str, build: Callable[..., Steps]) -> Remark | None:
@@ -84,7 +85,7 @@ def _read(
         values = {old: old._replace(name=n).formula for old, n in zip(reading.variables, new)}
         reading = reading.substituted(values)
         result[step] = reading.substituted({K: GRAM.formula}) if X in symbols else reading
-    return Formulas(result, {n for v, n in names.items() if is_nonpositive(v, steps.dual)})
+    return Formulas(result, {name: allowed_signs(v, steps.dual) for v, name in names.items()})
 
 
 def _fitted(found: Formula, expected: Formula, any_sign: bool = True) -> Formula:
@@ -114,27 +115,31 @@ def _lagrangian(formulas: Formulas) -> Remark | None:
     expected = primal.cost if turned else primal.objective
     left_over, readings = list(primal.constraints), []
     for multiplier in multipliers:
-        sign = 1 if primal.maximise and not turned else -1
-        sign *= -1 if multiplier.name in formulas.nonpositive else 1
-        factor = found.derivative(multiplier) * sign
         options = [c for c in left_over if c.axes == multiplier.axes]
         if not options:
             return None
-        fits = {c: _fitted(factor, c.formula, c.is_equality) for c in options}
-        own = min(options, key=lambda c: _distance(factor, fits[c]))
-        if fits[own] != factor and any(same_constraint(Constraint(-factor), c) for c in options):
-            return Remark(False, WRONG_SIGN.format(multiplier.name))
+        direction = 1 if primal.maximise and not turned else -1
+        signs = [direction * sign for sign in formulas.signs[multiplier.name]]
+        factors = {sign: found.derivative(multiplier) * sign for sign in signs}
+        fits = {
+            (sign, c): _fitted(factors[sign], c.formula, c.is_equality)
+            for sign, c in product(signs, options)
+        }
+        sign, own = min(fits, key=lambda pair: _distance(factors[pair[0]], fits[pair]))
+        factor, fit = factors[sign], fits[sign, own]
+        if fit != factor and any(same_constraint(Constraint(-factor), c) for c in options):
+            return Remark("refuted", WRONG_SIGN.format(multiplier.name))
         if own.is_equality and any(multiplier in c.formula.symbols for c in written.constraints):
             return None
-        expected += (multiplier.formula * fits[own]).total() * sign
+        expected += (multiplier.formula * fit).total() * sign
         left_over.remove(own)
         readings.append(_reading(multiplier, own))
     if found != expected:
         difference = differing_terms("Lagrangian", found, expected)
-        return Remark(False, _capitalised(difference.words("your", "the right one")))
+        return Remark("refuted", _capitalised(difference.words("your", "the right one")))
     if left_over:
-        return Remark(False, no_multiplier(TEXT.constraint(left_over[0])))
-    return Remark(True, sentence(readings))
+        return Remark("inconclusive", no_multiplier(TEXT.constraint(left_over[0])))
+    return Remark("verified", sentence(readings))
 
 
 def _stationarity(formulas: Formulas) -> Remark | None:
@@ -143,7 +148,7 @@ def _stationarity(formulas: Formulas) -> Remark | None:
     if "lagrangian" in formulas.programs:
         options = [(formulas.programs["lagrangian"].objective, COMPLETE)]
     else:
-        options = list(_lagrangians(primal, written, formulas.nonpositive))
+        options = list(_lagrangians(primal, written, formulas.signs))
     equalities = [c.formula for c in primal.constraints if c.is_equality]
     closest = []
     for lagrangian, reading in options:
@@ -151,7 +156,7 @@ def _stationarity(formulas: Formulas) -> Remark | None:
         true, claimed = list(derivatives.values()), [c.formula for c in equations]
         false = [c for c in equations if not _follows(c.formula, true + equalities)]
         if not false and all(_follows(f, claimed + equalities) for f in true):
-            return Remark(True, reading)
+            return Remark("verified", reading)
         if false:
             found = false[0].formula
             fits = {v: _fitted(f, found) for v, f in derivatives.items()}
@@ -163,11 +168,11 @@ def _stationarity(formulas: Formulas) -> Remark | None:
             closest.append((len(false), _distance(fits[v], derivatives[v]), words))
     if not closest or len(closest) < len(options):
         return None
-    return Remark(False, min(closest, key=lambda option: option[:2])[2])
+    return Remark("refuted", min(closest, key=lambda option: option[:2])[2])
 
 
 def _lagrangians(
-    primal: Program, written: Program, nonpositive: set[str]
+    primal: Program, written: Program, signs: dict[str, tuple[int, ...]]
 ) -> Iterator[tuple[Formula, str]]:
     """The Lagrangian under each plain reading of the equations' multipliers."""
     multipliers = [v for v in written.variables if v not in primal.variables]
@@ -177,7 +182,7 @@ def _lagrangians(
         pairs = list(zip(multipliers, constraints))
         if any(v.axes != c.axes for v, c in pairs):
             continue
-        usual = [[-ONE if v.name in nonpositive else ONE] for v in multipliers]
+        usual = [[ONE * sign for sign in signs[v.name]] for v in multipliers]
         choices = [_signs(v) if c.is_equality else u for (v, c), u in zip(pairs, usual)]
         for factors in product(*choices):
             terms = ((v.formula * c.formula * q).total() for (v, c), q in zip(pairs, factors))
@@ -211,7 +216,9 @@ def _dual(found: Program, derived: Program) -> Remark | None:
     for variables in permutations(found.variables):
         if [v.axes for v in variables] == [v.axes for v in derived.variables]:
             is_bounded = [Constraint(v.formula) in derived.constraints for v in derived.variables]
-            choices = [[ONE] if b else _signs(v) for v, b in zip(variables, is_bounded)]
+            # A lone variable is tried in every form. For several, that would take too long.
+            is_plain = [bounded and len(variables) > 1 for bounded in is_bounded]
+            choices = [[ONE] if plain else _signs(v) for v, plain in zip(variables, is_plain)]
             for factors in product(*choices):
                 values = zip(derived.variables, variables, factors)
                 candidates.append(derived.substituted({old: v.formula * q for old, v, q in values}))
@@ -220,13 +227,13 @@ def _dual(found: Program, derived: Program) -> Remark | None:
     expected = min(candidates, key=lambda c: (len(differences(found, c)), _gap(found, c)))
     unlike = differences(found, expected)
     if not unlike and found.maximise == expected.maximise:
-        return Remark(True, "It is the derived dual, term by term.")
+        return Remark("verified", "It is the derived dual, term by term.")
     factor = best_factor(found.objective, expected.objective, any_sign=True)
     is_same_way = (found.maximise == expected.maximise) == factor.is_nonnegative()
     rescaled_dual = replace(expected.scaled(factor), maximise=found.maximise)
     if is_same_way and not differences(found, rescaled_dual):
-        return Remark(False, rescaled(TEXT.formula(factor)))
-    return Remark(False, _capitalised("; ".join(d.words("your", "the dual") for d in unlike)))
+        return Remark("refuted", rescaled(TEXT.formula(factor)))
+    return Remark("refuted", _capitalised("; ".join(d.words("your", "the dual") for d in unlike)))
 
 
 def _gap(found: Program, expected: Program) -> int:

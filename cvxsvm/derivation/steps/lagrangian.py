@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import cvxpy as cp
+
 from cvxsvm.derivation.steps.cases import Case
-from cvxsvm.derivation.steps.expansion import Expansion, Row, is_nonpositive
+from cvxsvm.derivation.steps.expansion import Expansion, Row, allowed_signs
 from cvxsvm.derivation.steps.result import Counterexample, Finding, right, undecided, wrong
-from cvxsvm.derivation.steps.span import Span, derivative, substituted, unknowns_in
+from cvxsvm.derivation.steps.span import Span, derivative, scaled, substituted, unknowns_in
 from cvxsvm.programs.expressions import ZERO
 from cvxsvm.programs.polynomial import Polynomial
 
@@ -41,23 +43,20 @@ def judge_lagrangian(case: Case) -> Finding:
 
     rows = {row: Span([row.polynomial]) for row in expansion.primal_rows}
     handled, readings = set[Row](), []
+    direction = 1 if expansion.maximise and not turned else -1
     for variable in expansion.multipliers_in([lagrangian]):
-        name, columns = case.names[variable], expansion.columns[variable]
-        sign = 1 if expansion.maximise and not turned else -1
-        sign *= -1 if is_nonpositive(variable, case.steps.dual) else 1
-        for j in sorted(multipliers.intersection(columns)):
-            factor = derivative(lagrangian, j)
-            alike = [row for row, span in rows.items() if factor in span]
-            own = [r for r in alike if r.is_equality or _ratio(factor, r.polynomial) * sign > 0]
-            if not own:
-                return _misfit(expansion, name, j, factor, alike)
-            if variable.domain and all(row.is_equality for row in own):
-                return undecided(
-                    f"`{name}` is the multiplier of an equality. Declare it with no sign or bounds."
-                )
-            handled.update(own)
-            if j == columns[0]:
-                readings.append(_reading(expansion, name, own[0]))
+        factors = {
+            j: scaled(derivative(lagrangian, j), direction)
+            for j in expansion.columns[variable]
+            if j in multipliers
+        }
+        signs = allowed_signs(variable, case.steps.dual)
+        options = [_constraints_of(expansion, variable, factors, sign, rows) for sign in signs]
+        own = min(options, key=lambda option: isinstance(option, Finding))
+        if isinstance(own, Finding):
+            return own
+        handled.update(own)
+        readings.append(_reading(expansion, case.names[variable], own))
 
     for row in rows:
         if row not in handled and row.polynomial.degree:
@@ -66,15 +65,40 @@ def judge_lagrangian(case: Case) -> Finding:
     return right(sentence(readings), is_rounded)
 
 
+def _constraints_of(
+    expansion: Expansion,
+    variable: cp.Variable,
+    factors: dict[int, Polynomial],
+    sign: int,
+    rows: dict[Row, Span],
+) -> set[Row] | Finding:
+    """The constraints that a multiplier's entries belong to, given what each multiplies."""
+    name, found = expansion.case.names[variable], set[Row]()
+    for j, factor in factors.items():
+        alike = [row for row, span in rows.items() if factor in span]
+        own = [row for row in alike if row.is_equality or _ratio(factor, row.polynomial) * sign > 0]
+        if not own:
+            return _misfit(expansion, name, j, alike)
+        if variable.domain and all(row.is_equality for row in own):
+            return undecided(f"`{name}` belongs to an equality. Declare it with no sign or bounds.")
+        if len(own) == 1 and own[0] in found and not own[0].is_equality:
+            label = expansion.labels[j]
+            fact = f"Two entries of `{name}` belong to {expansion.row_text(own[0])}."
+            message = f"{label} multiplies the constraint of another row. Check the index."
+            return wrong(message, Counterexample(expansion.case.data, fact))
+        found.update(own)
+    return found
+
+
 def _ratio(a: Polynomial, b: Polynomial) -> float:
     """a / b, if one is a multiple of the other."""
     shared = [monomial for monomial in b.terms if monomial in a.terms]
     return float(a.terms[shared[0]] / b.terms[shared[0]]) if shared else 0.0
 
 
-def _misfit(
-    expansion: Expansion, name: str, unknown: int, factor: Polynomial, alike: list[Row]
-) -> Finding:
+def _misfit(expansion: Expansion, name: str, unknown: int, alike: list[Row]) -> Finding:
+    (lagrangian,) = expansion.entries(expansion.case.steps.lagrangian)
+    factor = derivative(lagrangian, unknown)
     fact = f"In your L, {expansion.labels[unknown]} multiplies {expansion.text(factor)}"
     if alike:
         fact += f", and the constraint is {expansion.row_text(alike[0])}."
@@ -86,11 +110,13 @@ def _misfit(
     return wrong(message, Counterexample(expansion.case.data, fact))
 
 
-def _reading(expansion: Expansion, name: str, row: Row) -> str:
-    place = next(k for k, rows in enumerate(expansion.constraints) if row in rows)
-    if place < len(expansion.case.steps.primal.constraints):
-        return f"`{name}` starts at constraints[{place}] of the primal"
-    return f"`{name}` starts at the bound {expansion.row_text(row)}"
+def _reading(expansion: Expansion, name: str, own: set[Row]) -> str:
+    places = [k for k, rows in enumerate(expansion.constraints) if own.intersection(rows)]
+    written = [k for k in places if k < len(expansion.case.steps.primal.constraints)]
+    if len(places) == 1 and written:
+        return f"`{name}` is the multiplier of constraints[{written[0]}]"
+    first = next(row for row in expansion.primal_rows if row in own)
+    return f"`{name}` is the multiplier of constraints such as {expansion.row_text(first)}"
 
 
 def no_multiplier(constraint: str) -> str:

@@ -9,16 +9,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import permutations, product
 
 import cvxpy as cp
 import numpy as np
 from flint import fmpq
 
-from cvxsvm.derivation.steps.expansion import Expansion, Row, is_nonpositive
+from cvxsvm.derivation.steps.expansion import Expansion, Row, allowed_signs
 from cvxsvm.derivation.steps.result import Counterexample, Finding, undecided, wrong
-from cvxsvm.derivation.steps.span import Span, derivative, looks_rounded, scaled, substituted
+from cvxsvm.derivation.steps.span import (
+    Span,
+    derivative,
+    looks_rounded,
+    scaled,
+    substituted,
+    unknowns_in,
+)
 from cvxsvm.programs.expressions import ZERO
+from cvxsvm.programs.matrices import zeros
 from cvxsvm.programs.polynomial import Monomial, Polynomial, total
 from cvxsvm.programs.quadratic import QuadraticProgram
 from cvxsvm.programs.solving import solve_quadratic
@@ -41,13 +49,10 @@ def lagrangian_that_fits(expansion: Expansion, equations: list[Polynomial]) -> P
     lagrangian = cost - total(own[row] * row.polynomial for row in rows)
     derivatives = [derivative(lagrangian, j) for j in expansion.primal_unknowns]
     true = Span(derivatives + [row.polynomial for row in rows if row.is_equality])
-    signs = {
-        j: -1 if is_nonpositive(variable, expansion.case.steps.dual) else 1
-        for variable in variables
-        for j in expansion.columns[variable]
-    }
+    allowed = [allowed_signs(variable, expansion.case.steps.dual) for variable in variables]
     readings = list(_readings(expansion, variables, groups))
-    for reading in readings:
+    for reading, chosen in product(readings, product(*allowed)):
+        signs = {j: sign for v, sign in zip(variables, chosen) for j in expansion.columns[v]}
         multipliers = {j: scaled(own[row], signs[j]) for j, row in reading.items()}
         conditions = _conditions_on_scales(equations, multipliers, true)
         if (scales := _scales(conditions, reading)) is not None:
@@ -56,10 +61,8 @@ def lagrangian_that_fits(expansion: Expansion, equations: list[Polynomial]) -> P
                 for (j, row), scale in zip(reading.items(), scales)
             }
             if len(theirs) < len(rows):
-                return undecided(
-                    "The equations follow, but the list is incomplete: some constraints have no "
-                    "multiplier in it. Give every derivative, or give lagrangian= as well."
-                )
+                absent = unknowns_in(own.values()).difference(theirs)
+                return _incomplete(expansion, derivatives, absent)
             return substituted(lagrangian, theirs)
 
     # Fewer variables may be combinations such as α − α*, and a loop's rows may be in any order.
@@ -71,6 +74,17 @@ def lagrangian_that_fits(expansion: Expansion, equations: list[Polynomial]) -> P
     fact += "multipliers is given."
     message = "No reading of the multipliers makes them right. Give lagrangian= to see where."
     return wrong(message, Counterexample(expansion.case.data, fact))
+
+
+def _incomplete(expansion: Expansion, derivatives: list[Polynomial], absent: set[int]) -> Finding:
+    """The equations follow, but lack multipliers. The author may have eliminated those."""
+    lacking = {j for j, d in enumerate(derivatives) if absent & unknowns_in([d])}
+    variables = [v for v, columns in expansion.columns.items() if lacking.intersection(columns)]
+    names = ", ".join(f"∂L/∂{expansion.case.names[variable]} = 0" for variable in variables)
+    return undecided(
+        f"The equations follow, but the list is incomplete: it lacks a multiplier of {names}. "
+        "Give every derivative."
+    )
 
 
 def _groups(expansion: Expansion) -> list[list[Row]]:
@@ -116,9 +130,8 @@ def _scales(conditions: list[list[fmpq]], reading: Reading) -> list[fmpq] | None
     if any(Polynomial.unknown(j) in span for j in range(n)):
         return None
     identity = np.eye(n, dtype=int)
-    program = QuadraticProgram(
-        P=identity, q=[0] * n, G=-identity[-1:], h=[-1], A=conditions, b=[0] * len(conditions)
-    )
+    A = np.array(conditions, dtype=object).reshape(len(conditions), n)
+    program = QuadraticProgram(identity, zeros(n), -identity[-1:], np.array([-1]), A, zeros(len(A)))
     free = [j for j, row in enumerate(reading.values()) if row.is_equality]
     for j in set(range(n - 1)).difference(free):
         program = program.with_inequality(-identity[j], fmpq(-1))

@@ -50,6 +50,7 @@ class Finding:
     message: str
     proof: Proof | None = None
     counterexample: Counterexample | None = None
+    code: Literal["incomplete", "rescaled"] | None = None  # a slip that is not in any one term
 
     def line(self) -> str:
         if self.proof:

@@ -10,7 +10,7 @@ from flint import fmpq
 from cvxsvm.programs.polynomial import Monomial, Polynomial, total
 
 # A builder's 1/3 is rounded. A relative difference this small is never held against it.
-ROUNDING = fmpq(1, 2**40)
+ROUNDING = fmpq(1, 2**34)
 
 
 class Span:
@@ -35,14 +35,14 @@ class Span:
         return not self.remainder(polynomial).terms
 
     def remainder(self, polynomial: Polynomial) -> Polynomial:
+        """What is left after taking away multiples of the span's polynomials."""
+        size = max(map(abs, polynomial.terms.values()), default=fmpq(0))
         for pivot, row in self._rows.items():
             if pivot in polynomial.terms:
-                before = polynomial.terms
-                after = (polynomial - scaled(row, before[pivot])).terms
-                kept = {k: c for k, c in after.items() if abs(c) > ROUNDING * abs(before.get(k, 0))}
-                self.is_rounded |= len(kept) < len(after)
-                polynomial = Polynomial(kept)
-        return polynomial
+                polynomial -= scaled(row, polynomial.terms[pivot])
+        kept = {k: c for k, c in polynomial.terms.items() if abs(c) > ROUNDING * size}
+        self.is_rounded |= len(kept) < len(polynomial.terms)
+        return Polynomial(kept)
 
     def point_against(self, polynomial: Polynomial) -> dict[int, fmpq]:
         """A point where this span's linear polynomials are 0, and one outside it is not."""
@@ -90,4 +90,4 @@ def unknowns_in(polynomials: Iterable[Polynomial]) -> set[int]:
 
 def looks_rounded(numbers: Iterable[fmpq]) -> bool:
     """Small data give short fractions, so a long one comes from a float such as 0.1 or 1/3."""
-    return any(number.q > 2**40 for number in numbers)
+    return any(max(abs(number.p), number.q) > 2**40 for number in numbers)

@@ -5,6 +5,8 @@ Both may use the primal's equality constraints, as the linear system of least sq
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from cvxsvm.derivation.steps.cases import Case
 from cvxsvm.derivation.steps.expansion import Expansion
 from cvxsvm.derivation.steps.multipliers import lagrangian_that_fits
@@ -71,8 +73,9 @@ def _compare(
         point = claimed.point_against(failing)
         variables = [v for v, c in expansion.columns.items() if set(c).intersection(missing)]
         names = ", ".join(f"∂L/∂{case.names[variable]} = 0" for variable in variables)
-        message = f"The list is incomplete: {names} does not follow from it."
+        message = f"The list is incomplete: {names} cannot be had from it."
         fact = f"your equations hold, but ∂L/∂{expansion.labels[missing[0]]} is"
     fact = f"At this point {fact} {show(to_fraction(value_of(failing, point)))}:"
     values = expansion.named(point, unknowns_in([lagrangian, *written]))
-    return wrong(message, Counterexample(case.data, fact, values))
+    finding = wrong(message, Counterexample(case.data, fact, values))
+    return finding if false else replace(finding, code="incomplete")

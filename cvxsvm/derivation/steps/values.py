@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import cvxpy as cp
@@ -18,6 +18,7 @@ from cvxsvm.derivation.steps.span import ROUNDING, looks_rounded, value_of
 from cvxsvm.errors import InputError
 from cvxsvm.programs.errors import NotConvex
 from cvxsvm.programs.expressions import Expander
+from cvxsvm.programs.quadratic import QuadraticProgram
 from cvxsvm.programs.solution import ExactSolution
 from cvxsvm.programs.solving import solve_exactly
 from cvxsvm.rationals import to_fraction
@@ -49,14 +50,13 @@ def judge_dual(cases: Iterable[Case]) -> Finding:
         if comparison.finding.verdict == "refuted" and refutation is None:
             refutation = comparison.finding
         ratios = {c.ratio for c in comparisons} - {None}
-        if refutation and len(ratios) != 1:  # otherwise go on, to see if the factor is constant
+        if refutation and (len(ratios) != 1 or 0 in ratios):  # or see if the factor is constant
             break
 
     if refutation:
         known = [c.ratio for c in comparisons if c.ratio is not None]
-        if len(set(known)) == 1 and len(known) >= FEWEST_CASES and known[0] != 1:
-            assert refutation.counterexample is not None
-            return wrong(rescaled(show(known[0])), refutation.counterexample)
+        if len(set(known)) == 1 and len(known) >= FEWEST_CASES and known[0] not in (0, 1):
+            return replace(refutation, message=rescaled(show(known[0])), code="rescaled")
         return refutation
     findings = [comparison.finding for comparison in comparisons]
     if doubts := [finding for finding in findings if finding.verdict == "inconclusive"]:
@@ -82,24 +82,26 @@ def _compare(case: Case) -> Comparison | None:
     try:
         expected = solve_exactly(primal)
     except InputError:
-        return _in_floats(primal, dual)
+        return _in_floats(primal, dual, _float_value(primal))
+    value = None if expected.value is None else float(expected.value)
     try:
         found = solve_exactly(dual)
     except NotConvex:
-        return _beyond_the_primal(case, expected) or _in_floats(primal, dual)
+        return _beyond_the_primal(case, expected) or _in_floats(primal, dual, value)
     except InputError:
-        return _in_floats(primal, dual)
+        return _in_floats(primal, dual, value)
 
     if expected.value is None and found.value is None:
         return None
     ratio = found.value / expected.value if found.value is not None and expected.value else None
-    if expected.value is not None and found.value is not None:
-        if _is_close(found.value, expected.value):
-            return Comparison(_agreement(primal, dual, found.value != expected.value), ratio)
+    if _are_close(found.value, expected.value):
+        return Comparison(_agreement(primal, dual, found.value != expected.value), ratio)
     if _has_rounded_numbers(expected) or _has_rounded_numbers(found):
-        # Rounding can move an optimum far, as when it makes a constraint impossible to meet.
-        values = _float_value(primal), _float_value(dual)
-        if _floats_agree(*values) or (None in values and ratio is None):
+        # Rounding can move an exact optimum far, as when it makes a constraint impossible to meet.
+        # A float solver overlooks that, so it must see the difference too.
+        values = [_float_value(_rounded(solution.program)) for solution in (expected, found)]
+        is_slight = ratio is not None and abs(ratio - 1) < FLOAT_TOLERANCE
+        if None in values or _floats_agree(*values) or is_slight:
             return Comparison(undecided(_too_rounded(expected, found)))
     fact = f"The primal {_outcome(expected)}, and your dual {_outcome(found)}."
     if ratio is not None and show(found.value) == show(expected.value):
@@ -123,8 +125,20 @@ def _agreement(primal: cp.Problem, dual: cp.Problem, is_rounded: bool) -> Findin
     return right("", is_rounded)
 
 
-def _is_close(a: Fraction, b: Fraction) -> bool:
-    return abs(a - b) <= to_fraction(ROUNDING) * max(abs(a), abs(b), 1)
+def _are_close(a: Fraction | None, b: Fraction | None) -> bool:
+    if a is None or b is None:
+        return False
+    return abs(a - b) <= to_fraction(ROUNDING) * max(abs(a), abs(b), Fraction(1))
+
+
+def _rounded(program: QuadraticProgram) -> cp.Problem:
+    """The same program in a form that cvxpy solves, however it was written."""
+    exact = program.P, program.q, program.G, program.h, program.A, program.b
+    P, q, G, h, A, b = (array.astype(float) for array in exact)
+    z = cp.Variable(len(q))
+    cost = cp.quad_form(z, P, assume_PSD=True) / 2 + q @ z + float(program.constant)
+    constraints = ([G @ z <= h] if len(h) else []) + ([A @ z == b] if len(b) else [])
+    return cp.Problem(cp.Maximize(-cost) if program.maximised else cp.Minimize(cost), constraints)
 
 
 def _outcome(solution: ExactSolution) -> str:
@@ -156,19 +170,18 @@ def _beyond_the_primal(case: Case, expected: ExactSolution) -> Comparison | None
             return None
         if nearest.status != "optimal":
             return None
-        point = {case.names[v]: tuple(np.ravel(nearest[v])) for v in variables}
+        point = {case.names[v]: tuple(np.asarray(nearest[v]).flat) for v in variables}
         entries = [fmpq(x.numerator, x.denominator) for xs in point.values() for x in xs]
         value = to_fraction(value_of(objective, dict(enumerate(entries))))
-        if sign * (value - expected.value) > 0 and not _is_close(value, expected.value):
+        if sign * (value - expected.value) > 0 and not _are_close(value, expected.value):
             fact = f"The primal {_outcome(expected)}, but your dual reaches {show(value)} at:"
             message = "Its value is not the primal's. Check the sign of its square."
             return Comparison(wrong(message, Counterexample(case.data, fact, point)))
     return None
 
 
-def _in_floats(primal: cp.Problem, dual: cp.Problem) -> Comparison | None:
+def _in_floats(primal: cp.Problem, dual: cp.Problem, expected: float | None) -> Comparison | None:
     """Floats can support a dual, but never refute one."""
-    expected = _float_value(primal)
     if expected is None or math.isinf(expected):
         return None
     found = _float_value(dual)
