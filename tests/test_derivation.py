@@ -1,127 +1,280 @@
+import dataclasses
+import math
+import re
+
 import cvxpy as cp
+import derivations
 import numpy as np
 import pytest
+from derivations import box, classifier, dual_value, hinges
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from cvxsvm import InputError, check_derivation, find_counterexample, solve
+from cvxsvm import InputError, check_derivation, solve, solve_exactly
 
 
-def primal(half=0.5, sign=True, price=lambda C, m: C, factor=1, slack=1):
+def primal(half=0.5, sign=True, price=lambda C, m: C, factor=1, slack=1, labels=1):
     def build(X, y, C):
         w, b, xi = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b"), cp.Variable(len(y))
         value = factor * (half * cp.sum_squares(w) + price(C, len(y)) * cp.sum(xi))
-        constraints = [cp.multiply(y, X @ w + b) >= 1 - slack * xi] + [xi >= 0] * sign
+        constraints = [cp.multiply(labels * y, X @ w + b) >= 1 - slack * xi] + [xi >= 0] * sign
         return cp.Problem((cp.Minimize if factor > 0 else cp.Maximize)(value), constraints)
 
     return build
 
 
-def dual(half=0.5, balance=True, upper=True, labels=True, factor=1):
+def dual(half=0.5, balance=True, upper=True, lower=True, labels=True, factor=1):
     def build(X, y, C):
         alpha, Z = cp.Variable(len(y), name="alpha"), X * (y[:, None] if labels else 1)
         value = factor * (cp.sum(alpha) - half * cp.sum_squares(Z.T @ alpha))
-        constraints = [alpha >= 0] + [y @ alpha == 0] * balance + [alpha <= C] * upper
+        constraints = [alpha >= 0] * lower + [y @ alpha == 0] * balance + [alpha <= C] * upper
         return cp.Problem((cp.Maximize if factor > 0 else cp.Minimize)(value), constraints)
 
     return build
 
 
-def matrices(P=lambda X, y: np.outer(y, y) * (X @ X.T), parts=6):
+def gram(X, y):
+    return np.outer(y, y) * (X @ X.T)
+
+
+def matrices(P=gram, parts=6, price=lambda C, m: C):
     def build(X, y, C):
         m = len(y)
-        G, h = np.vstack([-np.eye(m), np.eye(m)]), np.repeat([0, C], m)[:, None]
+        G, h = np.vstack([-np.eye(m), np.eye(m)]), np.repeat([0, price(C, m)], m)[:, None]
         return (P(X, y), -np.ones((m, 1)), G, h, y, 0.0)[:parts]
 
     return build
 
 
-def hinge(X, y, C):
+def mean_hinge(X, y, C):
     w, b = cp.Variable((X.shape[1], 1), name="w"), cp.Variable(1, name="b")
     loss = cp.mean(cp.pos(1 - cp.multiply(y[:, None], X @ w + b)))
     return cp.Problem(cp.Minimize(loss + cp.sum_squares(w) / (2 * C * len(y))))
 
 
+def names(entries):
+    return [entry[0].__name__ for entry in entries]
+
+
+@pytest.mark.parametrize(("build", "options"), derivations.RIGHT, ids=names(derivations.RIGHT))
+def test_a_right_program_passes_however_it_is_spelt(build, options):
+    result = check_derivation(build, **options)
+    assert result and result.verdict == "verified"
+    assert result.counterexample is None and result.diagnoses == ()
+    assert ("not a proof" in str(result)) == (result.proof != "all data")
+
+
+@pytest.mark.parametrize(("build", "options"), derivations.WRONG, ids=names(derivations.WRONG))
+def test_a_wrong_program_is_refuted_on_a_few_points(build, options):
+    result = check_derivation(build, **options)
+    assert not result and (result.verdict, result.proof) == ("refuted", "exact cases")
+    assert len(result.counterexample.y) <= 4 and result.diagnoses
+    assert "<table>" in result._repr_html_() and "early" not in str(result)
+    assert "α" not in str(result) or "α" in result.reading[0]
+
+
 @pytest.mark.parametrize(
-    "build", [primal(), primal(factor=-1e-7), dual(), dual(factor=-1e6), matrices(), hinge]
+    ("build", "proof", "words"),
+    [
+        (primal(factor=-1e-7), "all data", "your objective is minus 1e-07 times the primal's"),
+        (derivations.twice_the_dual, "all data", "your objective is twice the dual's"),
+        (derivations.statisticians_names, "all data", "your `beta0` is −b"),
+        (mean_hinge, "all data", "1/(C m) times"),
+        (derivations.bias_first, "exact cases", "your `theta[0]` is b"),
+    ],
 )
-def test_a_right_derivation_agrees_as_evidence(build):
+def test_the_result_says_how_it_read_the_program(build, proof, words):
     result = check_derivation(build)
-    assert result and result.counterexample is None and result.diagnoses == ()
-    assert "evidence" in str(result) and "not a proof" in str(result)
+    assert result.proof == proof and words in str(result)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.proof = None
 
 
 @pytest.mark.parametrize(
     ("build", "code", "words"),
     [
-        (dual(balance=False), "dropped_balance", "Σ α·y = 0"),
-        (matrices(parts=4), "dropped_balance", "Σ α·y = 0"),
-        (dual(upper=False), "dropped_upper_bound", "α ≤ C"),
+        (dual(balance=False), "dropped_balance", "lack Σ α_i y_i = 0"),
+        (matrices(parts=4), "dropped_balance", "lack Σ α_i y_i = 0"),
+        (dual(upper=False), "dropped_upper_bound", "α_i ≤ C"),
+        (dual(lower=False), "dropped_lower_bound", "α_i ≥ 0"),
         (dual(half=1), "lost_half", "½"),
         (dual(labels=False), "missing_labels", "y_i y_j"),
         (matrices(lambda X, y: np.diag((X**2).sum(axis=1))), "repeated_index", "second index"),
-        (primal(sign=False), "dropped_slack_sign", "unbounded"),
+        (primal(sign=False), "dropped_slack_sign", "ξ_i ≥ 0"),
         (primal(half=1), "lost_half", "C/2"),
         (primal(price=lambda C, m: C / m), "wrong_C", "C/m"),
         (primal(price=lambda C, m: 1 / (C * m)), "wrong_C", "λ"),
+        (primal(price=lambda C, m: 1), "wrong_C", "1 in place of C"),
         (primal(slack=0), "infeasible", "slack"),
-        (matrices(lambda X, y: -np.outer(y, y) * (X @ X.T)), "not_dcp", "eigenvalue"),
+        (primal(labels=-1), "flipped_labels", "swapped"),
+        (matrices(lambda X, y: -gram(X, y)), "not_dcp", "A sign is wrong"),
+        (derivations.squared_slack, "squared_hinge", 'loss="squared_hinge"'),
+        (derivations.b_folded_and_penalized, "penalized_intercept", "½ b²"),
+        (derivations.b_outside_the_bracket, "wrong_constraint", "has b where the SVM has y_i b"),
+        (derivations.balance_without_labels, "wrong_constraint", "Σ α_i = 0 should be Σ α_i y_i"),
+        (derivations.loop_that_skips_a_row, "wrong_constraint", "never uses the first"),
     ],
 )
-def test_a_slip_gets_a_small_counterexample_and_its_name(build, code, words):
+def test_a_slip_is_put_into_words(build, code, words):
     result = check_derivation(build)
-    assert not result and len(result.counterexample.y) <= 6
+    assert result.verdict == "refuted" and len(result.counterexample.y) <= 4
     assert result.diagnoses[0].code == code and words in str(result)
-
-
-def test_a_program_that_is_not_dcp_gets_advice():
-    def build(X, y, C):
-        alpha = cp.Variable(len(y), name="alpha")
-        return cp.Problem(cp.Maximize(cp.sum(alpha) - alpha @ (X @ X.T @ alpha)), [alpha >= 0])
-
-    result = check_derivation(build)
-    (advice,) = result.diagnoses
-    assert "could not be checked" in str(result) and "counterexample" not in str(result)
-    assert advice.code == "not_dcp" and "psd_wrap" in advice.message
-
-
-def test_a_build_that_cannot_be_read():
-    assert "NameError" in str(check_derivation(lambda X, y, C: undefined))  # noqa: F821
-    with pytest.raises(InputError, match="returned NoneType"):
-        check_derivation(lambda X, y, C: None)
-    with pytest.raises(InputError, match='name="w"'):
-        check_derivation(lambda X, y, C: cp.Problem(cp.Minimize(cp.Variable() ** 2)))
+    assert "psd_wrap" not in str(result)
 
 
 @pytest.mark.parametrize(
-    "claim",
+    "build",
     [
-        lambda o: all(xi > 0 for a, xi in zip(o.alpha, o.xi) if a == o.problem.C),
-        lambda o: o.alpha[o.margins == 1] > 0,
-        lambda o: o.b_interval[0] == o.b_interval[1],
-        lambda o: o.alpha_unique,
-        lambda o: o.w.any(),
+        derivations.with_lambda,
+        derivations.dual_in_the_unit_box,
+        primal(price=lambda C, m: 10 * C / m),
+        matrices(price=lambda C, m: C / m),
     ],
 )
-def test_a_false_claim_gets_a_counterexample(claim):
-    problem = find_counterexample(claim)
-    assert len(problem.y) <= 5 and not np.all(claim(solve(problem)))
+def test_the_suggested_given_passes_when_pasted(build):
+    (code,) = re.findall("given=(lambda.*)", str(check_derivation(build)))
+    assert check_derivation(build, given=eval(code))
 
 
-def test_a_true_claim_gets_none():
-    def slack_means_bound(o):
-        return all(a == o.problem.exact.C for a, xi in zip(o.exact.alpha, o.exact.xi) if xi > 0)
-
-    assert find_counterexample(slack_means_bound, hard_margin=True) is None
-    with pytest.raises(InputError, match="True or False"):
-        find_counterexample(lambda o: None)
+def square_root(K):
+    values, vectors = np.linalg.eigh(K)
+    return vectors * np.sqrt(np.maximum(values, 0))
 
 
-def test_a_claim_that_raises_names_its_problem():
-    with pytest.raises(ZeroDivisionError) as caught:
-        find_counterexample(lambda o: 2 / o.norm > 0)
-    assert "cvxsvm.Problem(" in caught.value.__notes__[0]
+def factored_dual(K, y, C):
+    a = cp.Variable(len(y))
+    return cp.Problem(cp.Maximize(dual_value(a, square_root(K), y)), box(a, y, C))
 
 
-def test_a_hard_margin_derivation():
+def factored_primal(K, y, C):
+    beta, b = cp.Variable(len(y)), cp.Variable()
+    norm = cp.sum_squares(square_root(K).T @ beta)
+    return cp.Problem(cp.Minimize(norm / 2 + C * cp.sum(hinges(K, y, beta, b))))
+
+
+def root_of_a_half(X, y, C):
+    w, b = classifier(X)
+    value = cp.sum_squares(math.sqrt(0.5) * w) + C * cp.sum(hinges(X, y, w, b))
+    return cp.Problem(cp.Minimize(value))
+
+
+def a_tenth_as_matrices(X, y, C):
+    P, q, *constraints = matrices()(X, y, C)
+    return 0.1 * P, 0.1 * q, *constraints
+
+
+@pytest.mark.parametrize("build", [factored_dual, root_of_a_half, a_tenth_as_matrices])
+def test_a_builders_own_rounding_is_right_in_floats(build):
+    result = check_derivation(build)
+    assert result and result.proof == "float cases"
+
+
+def test_rounding_that_a_singular_kernel_magnifies_does_not_refute():
+    assert check_derivation(factored_primal).verdict != "refuted"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        primal(price=lambda C, m: C * (1 + 2e-15)),
+        primal(half=0.5 + 1e-15),
+        matrices(lambda X, y: gram(X, y) + 1e-15 * np.eye(len(y))),
+        matrices(lambda X, y: gram(X, y) - 1e-15 * np.eye(len(y))),
+        matrices(price=lambda C, m: C * (1 + 1e-9)),
+    ],
+)
+def test_a_tiny_slip_is_refuted(build):
+    assert check_derivation(build).verdict == "refuted"
+
+
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(st.floats(1e-12, 0.4), st.sampled_from([1, -1]))
+def test_a_counterexample_holds_when_solved_afresh(error, sign):
+    build = primal(half=0.5 + sign * error)
+    problem = check_derivation(build).counterexample
+    program = build(problem.X, problem.y, problem.C)
+    assert tuple(solve_exactly(program)[program.var_dict["w"]]) != solve(problem).exact.w
+
+
+def test_every_optimum_must_be_the_svms():
+    def loose_b(X, y, C):
+        (w, b), inner = classifier(X), cp.Variable(name="inner")
+        value = cp.sum_squares(w) / 2 + C * cp.sum(hinges(X, y, w, inner))
+        return cp.Problem(cp.Minimize(value), [b >= inner, b <= inner + 2**-30])
+
+    # `inner` is the SVM's b, and the result says so. `b` may lie above it, so it is not.
+    assert "your `inner` is b" in check_derivation(loose_b).reading
+
+
+def test_a_bound_on_b_is_refuted_or_else_mentioned():
+    def bounded(top):
+        def build(X, y, C):
+            w, b = classifier(X)
+            value = cp.sum_squares(w) / 2 + C * cp.sum(hinges(X, y, w, b))
+            return cp.Problem(cp.Minimize(value), [b <= top])
+
+        return build
+
+    assert check_derivation(bounded(1000.1)).verdict == "refuted"
+    beyond_the_cases = check_derivation(bounded(2.0**40))
+    assert beyond_the_cases.proof != "all data" and "constraints have b ≤" in str(beyond_the_cases)
+
+
+@pytest.mark.parametrize("price", [10, 1e12, 1e300])
+def test_no_fixed_price_passes_for_the_hard_margin(price):
+    result = check_derivation(primal(price=lambda C, m: price), hard_margin=True)
+    assert result.verdict == "refuted" and result.counterexample.is_hard
+
+
+def test_a_hard_margin_dual_keeps_its_half():
     assert check_derivation(dual(upper=False), hard_margin=True)
+    assert check_derivation(dual(), hard_margin=True)  # its bound is ∞
     result = check_derivation(dual(upper=False, half=1), hard_margin=True)
-    assert not result and result.counterexample.is_hard
+    assert result.verdict == "refuted" and result.diagnoses[0].code == "lost_half"
+
+
+def split_intercept(X, y, C):
+    w, up, down = cp.Variable(X.shape[1], name="w"), cp.Variable(), cp.Variable()
+    value = cp.sum_squares(w) / 2 + C * cp.sum(hinges(X, y, w, up - down))
+    return cp.Problem(cp.Minimize(value), [up >= 0, down >= 0])
+
+
+def geometric_margin(X, y):
+    (w, b), margin = classifier(X), cp.Variable()
+    return cp.Problem(cp.Maximize(margin), [cp.multiply(y, X @ w + b) >= margin, cp.norm(w) <= 1])
+
+
+def root_of_a_product(X, y):
+    w, b = classifier(X)
+    return cp.Problem(cp.Minimize(cp.sqrt(w @ w)), [cp.multiply(y, X @ w + b) >= 1])
+
+
+@pytest.mark.parametrize(
+    ("build", "hard_margin", "advice"),
+    [
+        (split_intercept, False, 'name="b"'),
+        (geometric_margin, True, "margin 1"),
+        (root_of_a_product, True, "cp.sum_squares(w)"),
+        (lambda X, y, C: cp.Problem(cp.Minimize(cp.Variable() ** 2)), False, 'name="w"'),
+        (lambda X, y, C: undefined, False, "NameError"),  # noqa: F821
+    ],
+)
+def test_what_cannot_be_judged_is_inconclusive(build, hard_margin, advice):
+    result = check_derivation(build, hard_margin=hard_margin)
+    assert not result and (result.verdict, result.proof) == ("inconclusive", None)
+    assert advice in str(result) and "counterexample" not in str(result)
+
+
+@pytest.mark.parametrize("answer", [None, np.zeros(3), (np.zeros(3), 0.0), {"w": 1}])
+def test_a_solved_answer_is_sent_to_check_solver(answer):
+    with pytest.raises(InputError, match="check_solver"):
+        check_derivation(lambda X, y, C: answer)
+
+
+def test_bad_arguments():
+    with pytest.raises(InputError, match="uncalled"):
+        check_derivation(3)
+    with pytest.raises(InputError, match="function of C and m"):
+        check_derivation(primal(), given=lambda C: C)
+    with pytest.raises(InputError, match="loss"):
+        check_derivation(primal(), loss="l2")

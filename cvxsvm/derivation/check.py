@@ -1,115 +1,252 @@
-"""`check_derivation`: hold a hand-derived program against the proven optimum."""
+"""`check_derivation`: hold a hand-derived program against the SVM, as formulas and on cases."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import product
 
-from cvxsvm.derivation.programs import Build, NotConvex, WrongForm, answer, program_of
-from cvxsvm.derivation.slips import SLIPS
-from cvxsvm.errors import InputError
-from cvxsvm.oracle.audit import audit, checked_tol
-from cvxsvm.oracle.candidate import Candidate
-from cvxsvm.oracle.cases import cases, hard_margins
+from cvxsvm.derivation.cases import Model, cases
+from cvxsvm.derivation.diagnoses import (
+    UNNAMED,
+    diagnose,
+    effects,
+    is_slightly_off,
+    without_formulas,
+)
+from cvxsvm.derivation.fitting import Probe, fitted, probe
+from cvxsvm.derivation.floats import raised, try_in_floats
+from cvxsvm.derivation.formulas import Match, nearest, read_formulas
+from cvxsvm.derivation.judging import (
+    Mismatch,
+    differs_only_in_scale,
+    is_exact_size,
+    mismatch,
+    refutation,
+    shrunk,
+)
+from cvxsvm.derivation.neighbours import Cuts, other_problem
+from cvxsvm.derivation.nonconvex import better_point, is_not_convex
+from cvxsvm.derivation.programs import Build, Builder, Given, WrongForm
+from cvxsvm.derivation.readings import ALPHA, Reading, layouts, readings
+from cvxsvm.derivation.result import ALL_DATA, EXACT_CASES, FLOAT_CASES, DerivationResult
+from cvxsvm.derivation.runs import Runs
+from cvxsvm.oracle.audit import checked_tol
 from cvxsvm.oracle.diagnosis import Diagnosis
-from cvxsvm.oracle.survey import Failure, Outcome, Survey, survey
 from cvxsvm.problem import Problem
-from cvxsvm.tables import Block
+from cvxsvm.proof.solver import solve
+from cvxsvm.symbolic.formula import ONE, C, Formula, M
+from cvxsvm.symbolic.notation import TEXT
 
-NO_ANSWER = {
-    "unbounded": "The program is unbounded, but the SVM has an optimum. A constraint is missing, "
-    "or a sign is wrong.",
-    "infeasible": "The program is infeasible, but the SVM is not. A slack is missing, or a "
-    "constraint is too strict. To check a hard margin, pass hard_margin=True.",
-}
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class DerivationResult(Survey):
-    """True when the program agreed on every case. That is evidence, and not a proof."""
-
-    slips: tuple[Diagnosis, ...] = ()
-
-    @property
-    def diagnoses(self) -> tuple[Diagnosis, ...]:
-        return self.slips + super().diagnoses
-
-    def blocks(self) -> list[Block]:
-        total = len(self.results)
-        if self.ok:
-            return [
-                f"Your program agrees with the proven optimum on all {total} cases. "
-                "That is evidence that the derivation is right, not a proof."
-            ]
-        if self.diagnoses[0].code in ("not_dcp", "raised", "solver_failed"):
-            summary = f"Your program could not be checked on {len(self.failed)} of {total} cases."
-            return [summary, *self.review()[1:]]
-        summary = (
-            f"Your program does not give the SVM's answer on {len(self.failed)} of {total} cases."
-        )
-        # Once the slip is named, the audit's account of its effects would only distract.
-        effects = {
-            str(diagnosis)
-            for diagnosis in super().diagnoses
-            if self.slips and diagnosis.code not in NO_ANSWER
-        }
-        review = [
-            block for block in self.review() if not isinstance(block, str) or block not in effects
-        ]
-        return [summary, *map(str, self.slips), *review]
+EVIDENCE = "That is evidence that the derivation is right, not a proof."
+HOW_TO_WRITE = (
+    'Give it variables for w and b, as in cp.Variable(d, name="w") and cp.Variable(name="b"), or '
+    "one for the dual's multipliers, with an entry for each row."
+)
+OTHER_SCALE = (
+    "Where it could be solved, it gives the right hyperplane at a scale that depends on the data. "
+    "Fix the scale so that the nearest points have margin 1."
+)
+WRONG_SIGN = (
+    "A sign is wrong, and no other spelling will mend it: the program is not convex. A square or a "
+    "hinge is added to what is minimised, and subtracted from what is maximised. As matrices, P "
+    "has no negative eigenvalue."
+)
 
 
 def check_derivation(
     build: Build,
     *,
+    given: Given | None = None,
     tol: float = 1e-3,
     hard_margin: bool = False,
     loss: str = "hinge",
     intercept: str = "free",
 ) -> DerivationResult:
-    """Solve `build(X, y, C)` on the conformance cases, and compare with the proven optima.
+    """Whether every optimum of `build(X, y, C)` is the SVM's. See docs/programs.md.
 
-    `build` returns a cvxpy problem with variables named `w` and `b`, or `alpha`; or the matrices
-    (P, q, G, h, A, b) of the dual as cvxopt takes them. Only the solution is compared, so a
-    rescaled or negated objective is still right. `hard_margin` uses separable data and C = ∞.
+    `build` returns a cvxpy problem, primal or dual, or the matrices (P, q, G, h, A, b) as cvxopt
+    takes them. `given(C, m)` is what it wants in place of C. `tol` applies only to a program that
+    cannot be solved exactly.
+
+    >>> import cvxpy as cp
+    >>> def mine(X, y, lam):
+    ...     w, rho = cp.Variable(X.shape[1], name="w"), cp.Variable(name="rho")
+    ...     loss = cp.sum(cp.pos(1 - cp.multiply(y, X @ w - rho)))
+    ...     return cp.Problem(cp.Minimize(loss + lam / 2 * cp.sum_squares(w)))
+    >>> result = check_derivation(mine, given=lambda C, m: 1 / C)
+    >>> result.verdict, result.proof, result.reading[1]
+    ('verified', 'all data', 'your `rho` is −b')
     """
-    if not callable(build):
-        raise InputError("Pass a function build(X, y, C) that returns your program, uncalled.")
-    tol, answers, kinds = checked_tol(tol), dict[Problem, Candidate | str](), set()
+    builder, tol = Builder.of(build, given), checked_tol(tol)
+    model = Model(bool(hard_margin), loss, intercept)
+    first = cases(model)[0].problem
+    try:
+        sample = probe(builder, model)
+    except WrongForm:
+        raise
+    except Exception as error:
+        return _inconclusive(raised(error), first)
 
-    def judge(problem: Problem) -> Outcome:
-        try:
-            program = program_of(build, problem)
-            found = answer(program)
-            outcome = (
-                _no_answer(problem, found) if isinstance(found, str) else audit(problem, found, tol)
+    cuts = layouts(sample[0])
+    if not readings(cuts, model):
+        message = f"No variable of it has d or m entries. {HOW_TO_WRITE}"
+        return _inconclusive(Diagnosis("unread", message), None)
+    check = _Check(builder, model, sample, cuts)
+    for reading in check.readings:
+        if check.refutation(reading) is None:
+            return check.accept(reading, tol)
+    return check.refute()
+
+
+class _Check:
+    """One program, with its possible readings and the nearest of the SVM's formulas."""
+
+    def __init__(self, builder: Builder, model: Model, sample: Probe, cuts: Cuts) -> None:
+        self.builder, self.model = builder, model
+        self.runs, self.cases = Runs(builder, cuts[0][-1]), cases(model)
+        self.probe, self.cuts, self.readings = sample, cuts, readings(cuts, model)
+        formulas = read_formulas(builder, model)
+        self.match = None if formulas is None else nearest(formulas, model)
+        if (match := self.match) is not None and not match.differences:
+            self.readings.sort(key=lambda reading: reading.form != match.form)
+        # The formulas can show that a tiny error is no rounding, which the cases alone cannot.
+        self.trust = self.match is not None and is_slightly_off(self.match)
+        if self.trust:
+            self.cases = tuple(filter(is_exact_size, self.cases))
+
+    def refutation(self, reading: Reading) -> Mismatch | None:
+        found = refutation(self.runs, self.cases, reading, self.trust)
+        return found or better_point(self.runs, self.cases, reading)
+
+    def accept(self, reading: Reading, tol: float) -> DerivationResult:
+        """No case refutes the program under this reading. Say how much that shows."""
+        match = self.match
+        if match is not None and not match.differences and match.form == reading.form:
+            summary = "As formulas, your program is the SVM's. So it is right for all data."
+            words = (*reading.words(), self._objective_words(reading, match.factor))
+            return DerivationResult("verified", ALL_DATA, summary, words)
+
+        runs = {case: self.runs.on(case.problem) for case in self.cases}
+        for case, run in runs.items():
+            if run.program is None and run.error is not None:
+                return _inconclusive(raised(run.error), case.problem)
+        # At other m, a builder's 1/m may be rounded enough to make a singular matrix indefinite.
+        needed = [run for case, run in runs.items() if is_exact_size(case) or not run.is_rounded]
+        if obstacle := next((run.error for run in needed if run.error), None):
+            return self._in_floats(tol, str(obstacle))
+
+        solved = [case for case, run in runs.items() if run.solution is not None]
+        rounded = [case for case in solved if mismatch(runs[case], case, reading)]
+        words, caveat = tuple(reading.words()), EVIDENCE
+        if match is not None and match.form == reading.form and match.is_near:
+            difference = match.differences[0].words("your", "the SVM")
+            caveat += f" Its formulas differ, to no effect that a case could show: {difference}."
+        if any(map(is_exact_size, rounded)):
+            summary = (
+                f"No case of {len(solved)} differs from the SVM by more than your program's "
+                f"rounded constants could explain. {caveat}"
             )
-        except WrongForm:
-            raise
-        except NotConvex as advice:
-            return Failure(problem, (Diagnosis("not_dcp", str(advice)),))
-        except Exception as error:
-            return Failure.raised(problem, error)
-        kinds.add(all(variable.name() != "w" for variable in program.variables()))
-        answers[problem] = found
-        return outcome
+            return DerivationResult("verified", FLOAT_CASES, summary, words)
+        if (factor := self._value_factor()) is not None:
+            words += (self._objective_words(reading, factor),)
+        summary = f"Your program is exactly right on {len(solved) - len(rounded)} cases. {caveat}"
+        return DerivationResult("verified", EXACT_CASES, summary, words)
 
-    chosen = hard_margins(intercept) if hard_margin else cases(loss=loss, intercept=intercept)
-    result = survey(judge, chosen, {})
-    slips = []
-    if result.counterexample in answers and result.counterexample.is_textbook and not hard_margin:
-        tried = [result.counterexample, *(c.problem for c in chosen if c.problem in answers)]
-        for slip in SLIPS:
-            if kinds == {slip.is_dual} and all(slip.fits(p, answers[p]) for p in tried):
-                message = (
-                    f"On every case it behaves as the {'dual' if slip.is_dual else 'primal'} "
-                    f"without {slip.lacks}. {slip.reason}"
-                )
-                slips.append(Diagnosis(slip.code, message))
-    return DerivationResult(result.results, {}, result.counterexample, result.outcome, tuple(slips))
+    def _in_floats(self, tol: float, obstacle: str) -> DerivationResult:
+        possible = [reading for reading in self.readings if self.refutation(reading) is None]
+        trial = try_in_floats(self.builder, self.model, possible, tol)
+        if trial.diagnosis is not None:
+            return _inconclusive(trial.diagnosis, trial.problem, obstacle)
+        summary = (
+            f"Your program is right in floats, within {tol:g}, on {trial.agreed} cases. {EVIDENCE} "
+            f"It could not be solved exactly: {obstacle}"
+        )
+        return DerivationResult("verified", FLOAT_CASES, summary, tuple(trial.reading.words()))
+
+    def refute(self) -> DerivationResult:
+        """Every reading has a counterexample. Show that of the one most likely to be meant."""
+        match = self.match
+        if match is None and (formulas := fitted(*self.probe, self.cuts)) is not None:
+            match = nearest(formulas, self.model)
+        meant = [r for r in self.readings if match is not None and r.form == match.form]
+        reading = self._likeliest(meant or self.readings)
+        # Having no optimum at all is the plainest fault, so such a case is shown first.
+        solutions = {case: self.runs.on(case.problem).solution for case in self.cases}
+        without = [c for c, s in solutions.items() if s and s.value is None and c.well_conditioned]
+        found = refutation(self.runs, without, reading, self.trust) or self.refutation(reading)
+        assert found is not None
+        # A program in variables that no reading covers may still be right.
+        is_near = match is not None and match.is_near and bool(meant)
+        if not is_near and self._value_factor() is not None:
+            message = f"Its optimal value is right, but its variables are not known. {HOW_TO_WRITE}"
+            return _inconclusive(Diagnosis("unread", message), found.case.problem)
+        if self.model.hard_margin and any(
+            differs_only_in_scale(self.runs, self.cases, other) for other in self.readings
+        ):
+            return _inconclusive(Diagnosis("unread", OTHER_SCALE), found.case.problem)
+        found = shrunk(self.runs, found, reading, self.trust)
+        return DerivationResult(
+            "refuted",
+            EXACT_CASES,
+            "Your program does not give the SVM's answer.",
+            tuple(reading.words()),
+            self._diagnoses(found, reading, match),
+            found.case.problem,
+            found,
+        )
+
+    def _likeliest(self, choices: Sequence[Reading]) -> Reading:
+        def faults(reading: Reading) -> tuple[bool, int, int]:
+            wrong = [mismatch(self.runs.on(c.problem), c, reading) for c in self.cases[:12]]
+            return not reading.is_named, reading.form.oddness, sum(map(bool, wrong))
+
+        return choices[0] if len(choices) == 1 else min(choices, key=faults)
+
+    def _diagnoses(
+        self, found: Mismatch, reading: Reading, match: Match | None
+    ) -> tuple[Diagnosis, ...]:
+        price = self.builder.price if self.builder.given is None else None
+        terms = [] if match is None else diagnose(match, price)
+        if is_not_convex(self.runs.on(found.case.problem)):
+            return Diagnosis("not_dcp", WRONG_SIGN, ("wrong sign",)), *terms
+        others = other_problem(self.runs, self.model, self.cuts, reading.form.kind, match)
+        # A slip with a name leads if it is the only one. Otherwise the nearby problem says more.
+        is_named_slip = len(terms) == 1 and terms[0].code not in UNNAMED
+        causes = [*terms, *others] if is_named_slip else [*others, *terms]
+        if not causes:
+            causes = without_formulas(self.runs, self.cases)
+        symptoms = effects(found, self.model)
+        if found.status != "optimal" and not is_named_slip:
+            return *symptoms, *causes
+        return (*causes, *symptoms) or (Diagnosis("suboptimal", "Its optimum is not the SVM's."),)
+
+    def _value_factor(self) -> Formula | None:
+        """The q, a number times powers of C and m, that takes the SVM's value to the program's."""
+        ratios = []
+        for case in filter(is_exact_size, self.cases):
+            problem = case.problem
+            solution, svm = self.runs.on(problem).solution, solve(problem).exact
+            if solution is None or solution.value is None or svm is None:
+                return None
+            price = Fraction(1 if problem.is_hard else problem.C)
+            ratios.append((abs(solution.value) / svm.objective, price, Fraction(len(problem.y))))
+        for a, b in product((0, -1, 1, -2), (0, -1, 1)):
+            numbers = {ratio / price**a / m**b for ratio, price, m in ratios}
+            if len(numbers) == 1 and (number := numbers.pop()):
+                return C.formula**a * M.formula**b * number
+        return None
+
+    def _objective_words(self, reading: Reading, factor: Formula) -> str:
+        is_dual = reading.form.kind == ALPHA
+        is_negated = (self.probe[0].objective.NAME == "maximize") != is_dual
+        times = {ONE: "", ONE * 2: "twice "}.get(factor, f"{TEXT.formula(factor)} times ")
+        whose = "the dual's" if is_dual else "the primal's"
+        return f"your objective is {'minus ' * is_negated}{times}{whose}"
 
 
-def _no_answer(problem: Problem, status: str) -> Failure:
-    if status in NO_ANSWER:
-        return Failure(problem, (Diagnosis(status, NO_ANSWER[status]),))
-    message = f"The solver gave up ({status}), so nothing is shown. Check the program's scaling."
-    return Failure(problem, (Diagnosis("solver_failed", message),))
+def _inconclusive(why: Diagnosis, problem: Problem | None, obstacle: str = "") -> DerivationResult:
+    summary = "Your program could not be checked."
+    if obstacle:
+        summary += f" It could not be solved exactly: {obstacle}"
+    return DerivationResult("inconclusive", None, summary, (), (why,), problem)

@@ -1,88 +1,105 @@
-"""Solving a program that a user wrote."""
+"""Calling a user's builder, and taking what it returns as a cvxpy program."""
 
 from __future__ import annotations
 
+import inspect
+import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from cvxsvm.errors import InputError
-from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.problem import Problem
-from cvxsvm.solving.settings import DEFAULT, EAGER_TO_STOP, has_point, run
+from cvxsvm.rationals import Array
 
-Build = Callable[[Any, Any, float], Any]
+Build = Callable[..., Any]
+Given = Callable[[Any, int], Any]
 
-DCP_ADVICE = (
-    "cvxpy cannot see that it is convex (it is not DCP). Write ‖w‖² as cp.sum_squares(w), not "
-    "w @ w. Write the dual's double sum as cp.sum_squares((y[:, None] * X).T @ alpha), or as "
-    "cp.quad_form(alpha, cp.psd_wrap(Q)): without psd_wrap, cvxpy rejects many valid Q over "
-    "rounding. Write the hinge as cp.pos(...). Minimise the primal, and maximise the dual."
+SOLVED = (
+    "Return the cp.Problem, unsolved, or the matrices (P, q, G, h, A, b). "
+    "To test a function that returns a solved answer, use cvxsvm.testing.check_solver."
 )
 
 
-class NotConvex(Exception):
-    """The message is advice on how to write the program."""
-
-
 class WrongForm(InputError):
-    """`build` returned something that cannot be read as an SVM."""
+    """`build` or `given` returned something that cannot be read as an SVM."""
 
 
-def program_of(build: Build, problem: Problem) -> cp.Problem:
-    """What `build` gives for this problem, as a convex cvxpy program."""
-    built = build(problem.X.copy(), problem.y.copy(), problem.C)
-    program = _from_matrices(built, len(problem.y)) if isinstance(built, tuple | list) else built
-    if not isinstance(program, cp.Problem):
-        raise WrongForm(
-            f"build returned {type(built).__name__}. Return the cp.Problem, unsolved, or the "
-            "matrices (P, q, G, h, A, b)."
-        )
-    if not {"w", "alpha"} & {variable.name() for variable in program.variables()}:
-        raise WrongForm(
-            'The program has no variable named "w" or "alpha". Name them, as in '
-            'cp.Variable(d, name="w") and cp.Variable(name="b"), or cp.Variable(m, name="alpha").'
-        )
+@dataclass(frozen=True)
+class Builder:
+    """`build` gets X (or K), y and C by position. `given` says what it wants in place of C."""
+
+    build: Build
+    given: Given | None
+    takes_kernel: bool
+    price: str | None  # the name of its third parameter, if it has one
+
+    @classmethod
+    def of(cls, build: Build, given: Given | None) -> Builder:
+        if not callable(build):
+            raise InputError("Pass a function build(X, y, C) that returns your program, uncalled.")
+        if given is not None and not (callable(given) and _accepts(given, 2)):
+            raise InputError("given must be a function of C and m, as in lambda C, m: 1 / (C * m).")
+        names = list(inspect.signature(build).parameters)
+        price = None if _accepts(build, 2) and not _accepts(build, 3) else [*names[2:], "C"][0]
+        return cls(build, given, names[:1] == ["K"], price)
+
+    def program(self, X: Array, y: Array, C: float | Array) -> cp.Problem:
+        arguments: list[Array | float] = [X @ X.T if self.takes_kernel else X, y]
+        if self.price is not None:
+            arguments.append(C if self.given is None else self.given(C, len(y)))
+        with warnings.catch_warnings(action="ignore"):  # of forms that only cvxpy's solve minds
+            built = self.build(*arguments)
+        if isinstance(built, tuple | list):
+            return _from_matrices(built)
+        if not isinstance(built, cp.Problem):
+            raise WrongForm(f"build returned {type(built).__name__}. {SOLVED}")
+        return built
+
+    def on(self, problem: Problem) -> cp.Problem:
+        return self.program(problem.X.copy(), problem.y.copy(), problem.C)
+
+
+def variables_of(program: cp.Problem) -> list[cp.Variable]:
+    """In the order in which they were made, which is the same on all data."""
+    return sorted(program.variables(), key=lambda variable: variable.id)
+
+
+def _accepts(function: Build, arguments: int) -> bool:
     try:
-        convex = program.is_dcp()
-    except Exception:  # its test of a quad_form can fail inside ARPACK, with several error types
-        convex = False
-    if not convex:
-        raise NotConvex(DCP_ADVICE)
-    return program
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    return True
 
 
-def _from_matrices(parts: Any, m: int) -> cp.Problem:
-    """minimise ½ αᵀPα + qᵀα  subject to  Gα ≤ h  and  Aα = b"""
+def _from_matrices(parts: Any) -> cp.Problem:
+    """minimise ½ zᵀPz + qᵀz  subject to  Gz ≤ h  and  Az = b"""
     if len(parts) not in (4, 6):
-        raise WrongForm(f"build returned {len(parts)} values. Return (P, q, G, h, A, b).")
+        raise WrongForm(f"build returned {len(parts)} values. {SOLVED}")
     P, q, G, h, A, b = (_dense(part) for part in (*parts, None, None)[:6])
-    if P is None or q is None or P.shape != (m, m) or q.size != m:
-        raise WrongForm(f"For {m} rows, P must be {m} × {m}, and q must have {m} entries.")
+    if P is None or q is None or P.shape != (q.size, q.size):
+        raise WrongForm(f"P must be square, with a row for each entry of q. {SOLVED}")
     P = np.tril(P) + np.tril(P, -1).T  # cvxopt reads only the lower triangle
-    if (lowest := np.linalg.eigvalsh(P)[0]) < -1e-9 * np.abs(P).max():
-        raise NotConvex(
-            f"P has the eigenvalue {lowest:.3g}, so the program is not convex. The matrices are "
-            "minimised: P_ij is +y_i y_j ⟨x_i, x_j⟩, and q is −1."
-        )
-    alpha, constraints = cp.Variable(m, name="alpha"), []
+    z, constraints = cp.Variable(q.size), []
     for names, left, right in (("G and h", G, h), ("A and b", A, b)):
         if left is None:
             continue
         left = np.atleast_2d(left)
-        if right is None or left.shape != (right.size, m):
-            raise WrongForm(f"{names} must have equally many rows, and the matrix {m} columns.")
+        if right is None or left.shape != (right.size, q.size):
+            raise WrongForm(
+                f"{names} must have equally many rows, and the matrix {q.size} columns."
+            )
         constraints.append(
-            left @ alpha <= right.ravel() if names[0] == "G" else left @ alpha == right.ravel()
+            left @ z <= right.ravel() if names[0] == "G" else left @ z == right.ravel()
         )
-    return cp.Problem(
-        cp.Minimize(cp.quad_form(alpha, cp.psd_wrap(P)) / 2 + q.ravel() @ alpha), constraints
-    )
+    return cp.Problem(cp.Minimize(cp.quad_form(z, cp.psd_wrap(P)) / 2 + q.ravel() @ z), constraints)
 
 
-def _dense(part: Any) -> Any:
+def _dense(part: Any) -> Array | None:
     if part is None:
         return None
     if hasattr(part, "CCS"):  # cvxopt's sparse matrix
@@ -90,24 +107,3 @@ def _dense(part: Any) -> Any:
         dense[list(part.I), list(part.J)] = list(part.V)
         return dense
     return np.array(part.toarray() if hasattr(part, "toarray") else part, dtype=float)
-
-
-def answer(program: cp.Problem) -> Candidate | str:
-    """The program's solution, or else "unbounded", "infeasible" or another status."""
-    status = run(program, **EAGER_TO_STOP[DEFAULT])
-    if not has_point(status):
-        status = run(program, use_settings=False)
-    size = abs(program.value) if has_point(status) else 0
-    if size and not 1e-3 < size < 1e3:  # the solver's tolerances suit an objective near 1
-        values = {variable: variable.value for variable in program.variables()}
-        if not has_point(run(cp.Problem(program.objective * (1 / size), program.constraints))):
-            for variable, value in values.items():
-                variable.save_value(value)
-    if not has_point(status):
-        return status.removesuffix("_inaccurate")
-    found = {variable.name(): variable.value for variable in program.variables()}
-    if "w" not in found:
-        return Candidate(alpha=found["alpha"])
-    if "b" not in found and any(np.size(v) == 1 for name, v in found.items() if name != "w"):
-        raise WrongForm('The program has no variable named "b". Write cp.Variable(name="b").')
-    return Candidate(w=found["w"], b=found.get("b", 0))

@@ -46,9 +46,11 @@ class ConstraintDifference:
         terms = differing_terms("constraint", found, expected)
         is_small_part = len(found.terms) > 2 and len(terms.found.terms) < len(found.terms) - 1
         if is_small_part and self.found.is_equality == self.expected.is_equality:
-            # Quote a term with the sign that it has on its own side of the user's constraint.
+            # Quote a term with the sign that it has on its own side of the user's constraint,
+            # but leave out a minus that both would have.
             on_the_right = set(terms.found.terms) <= set(self.found.right.terms)
-            if terms.found and on_the_right:
+            signs = [*terms.found.terms.values(), *terms.expected.terms.values()]
+            if terms.found and on_the_right and min(signs) < 0:
                 terms = TermDifference("constraint", -terms.found, -terms.expected)
             if terms.found and terms.expected:
                 return terms.words(whose, other)

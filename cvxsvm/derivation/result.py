@@ -1,0 +1,69 @@
+"""What `check_derivation` found, and how it is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cvxsvm.derivation.judging import Mismatch
+from cvxsvm.oracle.audit import audit
+from cvxsvm.oracle.diagnosis import Diagnosis
+from cvxsvm.oracle.survey import Failure, Outcome
+from cvxsvm.problem import Problem
+from cvxsvm.tables import Block, Shown, Table, count, show
+
+ALL_DATA, EXACT_CASES, FLOAT_CASES = "all data", "exact cases", "float cases"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DerivationResult(Shown):
+    """True when the verdict is "verified". `proof` says what the verdict rests on.
+
+    `reading` says what the program's variables and objective were taken for. An inconclusive
+    result has no `proof`, and its `counterexample` is only the case that could not be judged.
+    """
+
+    verdict: str
+    proof: str | None
+    summary: str
+    reading: tuple[str, ...] = ()
+    diagnoses: tuple[Diagnosis, ...] = ()
+    counterexample: Problem | None = None
+    mismatch: Mismatch | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == "verified"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The audit, in floats, of the program's answer to the counterexample."""
+        if self.counterexample is None:
+            return None
+        if self.mismatch is None or self.mismatch.candidate is None:
+            return Failure(self.counterexample, self.diagnoses)
+        return audit(self.counterexample, self.mismatch.candidate)
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [f"{self.verdict}: {self.summary}", *map(str, self.diagnoses)]
+        if self.reading:
+            blocks.append(f"How it was read: {'; '.join(self.reading)}.")
+        if self.mismatch is not None:
+            blocks += [*_points(self.mismatch.case.problem), self.mismatch.summary]
+            if self.mismatch.rows:
+                blocks.append(Table(self.mismatch.rows, ("", "yours", "the SVM's")))
+        return blocks
+
+
+def _points(problem: Problem) -> list[Block]:
+    price = "" if problem.is_hard else f", with C = {show(problem.C, 17)}"
+    rows = [
+        (i, ", ".join(show(float(v), 17) for v in x), f"{y:+.0f}")
+        for i, (x, y) in enumerate(zip(problem.X, problem.y))
+    ]
+    return [
+        f"A counterexample of {count(len(rows), 'point')}{price}:",
+        Table(rows, ("i", "x", "y")),
+    ]

@@ -1,0 +1,141 @@
+"""A user's program on one case: its exact solution, or what stood in the way of one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cvxpy as cp
+import numpy as np
+
+from cvxsvm.derivation.programs import Builder, WrongForm, variables_of
+from cvxsvm.derivation.readings import Part
+from cvxsvm.errors import InputError
+from cvxsvm.problem import Problem
+from cvxsvm.programs.matrices import flint_matrix, times, zeros
+from cvxsvm.programs.solution import ExactSolution
+from cvxsvm.programs.solving import solve_exactly, solve_quadratic
+from cvxsvm.rationals import Array
+
+SHORT = 2**44  # a float with more digits than this was probably rounded
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`program` is None if the builder failed, and `solution` if there is any `error`."""
+
+    program: cp.Problem | None = None
+    solution: ExactSolution | None = None
+    error: Exception | None = None
+
+    @cached_property
+    def is_rounded(self) -> bool:
+        """Whether some constant is so long that the builder may have rounded it."""
+        return self.underflows or any(map(_has_long_number, self._constants))
+
+    @cached_property
+    def has_rounded_matrix(self) -> bool:
+        """Whether an array may be rounded unevenly, so that sums in it no longer cancel."""
+        return any(len(sizes) > 1 and _has_long_number(sizes) for sizes in self._constants)
+
+    @cached_property
+    def underflows(self) -> bool:
+        return any((sizes < np.finfo(float).tiny).any() for sizes in self._constants)
+
+    @cached_property
+    def _constants(self) -> list[Array]:
+        """For each constant, the distinct sizes of its entries, other than 0 and ∞."""
+        assert self.program is not None
+        values = [leaf.value for leaf in self.program.constants() + self.program.parameters()]
+        for variable in self.program.variables():
+            values += [b for b in variable.bounds or () if not isinstance(b, cp.Expression)]
+        dense = (value.toarray() if hasattr(value, "toarray") else value for value in values)
+        arrays = (np.abs(np.asarray(value, dtype=float)) for value in dense)
+        return [np.unique(array[np.isfinite(array) & (array > 0)]) for array in arrays]
+
+    @cached_property
+    def columns(self) -> Array:
+        """Where the solver keeps each entry of the user's variables."""
+        assert self.program is not None and self.solution is not None
+        places = self.solution.program.columns
+        return np.concatenate([places[v].ravel() for v in variables_of(self.program)])
+
+    def extremes(self, row: Array) -> Iterator[Array]:
+        """The optima at which row·z is least and greatest, unless it is the same at all.
+
+        Where it has no bound, an optimum far out along the ray stands in.
+        """
+        assert self.solution is not None
+        if not self._ties.size or not times(self._ties, row).any():
+            return
+        program, z = self.solution.program, self.solution.answer.z
+        # A feasible point of a convex QP is optimal exactly when it has the same Pz and qᵀz.
+        level = np.vstack([program.P[program.P.astype(bool).any(axis=1)], program.q, program.A])
+        face = replace(program, A=level, b=times(level, z))
+        for sign in (1, -1):
+            answer = solve_quadratic(face.minimising(sign * row)).answer
+            if answer.status == "optimal":
+                yield answer.z
+            else:
+                stride = 4 * (1 + abs(row @ z) + abs(row @ answer.z)) / abs(row @ answer.ray)
+                yield from (answer.z + answer.ray * stride * far for far in (1, 2**200))
+
+    @cached_property
+    def _ties(self) -> Array:
+        """Rows that span every direction from this optimum to another."""
+        assert self.solution is not None
+        program, binding = self.solution.program, self.solution.answer.lam.astype(bool)
+        fixed = np.vstack([program.P, program.q, program.A, program.G[binding]])
+        basis, nullity = flint_matrix(fixed).numer_denom()[0].nullspace()
+        return np.array(basis.transpose().tolist(), dtype=object)[:nullity] + zeros(len(program.q))
+
+
+def _has_long_number(values: Array) -> bool:
+    return bool((np.frexp(values)[0] * SHORT % 1).any())
+
+
+class Runs:
+    """Builds and solves each case once, whichever model it is then held against."""
+
+    def __init__(self, builder: Builder, last: Part) -> None:
+        self.builder, self.last = builder, last  # the part at which its unknowns should end
+        self._done: dict[tuple[bytes, bytes, float], Run] = {}
+
+    def on(self, problem: Problem) -> Run:
+        key = problem.X.tobytes(), problem.y.tobytes(), problem.C
+        if key not in self._done:
+            self._done[key] = self._run(problem)
+        return self._done[key]
+
+    def _run(self, problem: Problem) -> Run:
+        try:
+            program = self.builder.on(problem)
+        except WrongForm:
+            raise
+        except Exception as error:
+            return Run(error=error)
+        unknowns = sum(variable.size for variable in program.variables())
+        if unknowns != self.last.places(problem.X, problem.y).stop:
+            return Run(error=InputError("Its unknowns are not a fixed number of d, m and 1."))
+        try:
+            return Run(program, solve_exactly(_without_scalar_norms(program)))
+        except InputError as error:
+            return Run(program, error=error)
+
+
+def substituted(program: cp.Problem, new: dict[int, cp.Expression]) -> cp.Problem:
+    """The program with new expressions in place of the objects that have these Python ids."""
+    objective = type(program.objective)(program.objective.expr.tree_copy(new))
+    return cp.Problem(objective, [constraint.tree_copy(new) for constraint in program.constraints])
+
+
+def _without_scalar_norms(program: cp.Problem) -> cp.Problem:
+    """With one feature ‖w‖ is |w|, so a program with a bare norm can be solved exactly there."""
+    new, nodes = {}, [program.objective, *program.constraints]
+    while nodes:
+        node = nodes.pop()
+        if type(node).__name__.startswith("Pnorm") and node.args[0].size == 1 and node.p >= 1:
+            new[id(node)] = cp.reshape(cp.abs(node.args[0]), node.shape, order="F")
+        nodes += node.args
+    return substituted(program, new) if new else program
