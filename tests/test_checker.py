@@ -4,6 +4,7 @@ import math
 import shutil
 import subprocess
 import sys
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -227,3 +228,38 @@ def test_any_bytes_are_malformed(check, content):
 )
 def test_hostile_json_is_malformed(check, start):
     assert check(start + (STORED / "optimal.json").read_bytes()[1:])[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "side"), [([0, 1], [-1, 1], "upper"), ([0, 1, 1000, 2000], [1, 1, -1, -1], "lower")]
+)
+def test_the_rounding_of_the_rbf_kernel_cannot_confirm_a_false_bound(check, X, y, side):
+    # At this small C every α is C, b = 0 is optimal, and the optimum is m C − (C²/2) Σ y y K.
+    # The checker rounds K(0, 1) down. That lowers the objective if the two labels differ, and
+    # raises it if they agree, by far more than the 1e-100 by which the claim is false.
+    m, C = len(y), Fraction(1, 4)
+    with localcontext(prec=150):
+        k = Fraction(Decimal(-1).exp())  # the other pairs have K below 1e-400000
+    optimum = m * C - C**2 / 2 * (m + 2 * y[0] * y[1] * k)
+    honest = stored("bounds") | {"alpha": [str(C)] * m, "b": "0"}
+    honest |= {"lower": str(optimum - TINY), "upper": str(optimum + TINY)}
+    honest["problem"] |= {"X": [[str(x)] for x in X], "y": y, "sample_weight": ["1"] * m}
+    honest["problem"] |= {"C": str(C), "kernel": {"name": "rbf", "gamma": "1"}}
+    assert check(honest)[0] == 0
+    miss = Fraction(1 if side == "lower" else -1, 10**100)
+    code, message = check(honest | {side: str(optimum + miss)})
+    assert code == 1 and f"{side} is" in message
+
+
+def test_the_rounding_of_the_rbf_kernel_cannot_raise_a_margin(check):
+    # With α far below C, the error in the slacks outweighs the room that is left for ‖w‖².
+    alpha = Fraction(1, 100)
+    with localcontext(prec=150):
+        margin = alpha * (1 - Fraction(Decimal(-1).exp()))
+    primal = alpha * margin + 2 * (1 - margin)
+    claim = stored("bounds") | {"alpha": [str(alpha)] * 2, "b": "0", "lower": "0"}
+    claim["problem"] |= {"X": [["0"], ["1"]], "y": [-1, 1], "sample_weight": ["1", "1"]}
+    claim["problem"] |= {"C": "1", "kernel": {"name": "rbf", "gamma": "1"}}
+    assert check(claim | {"upper": str(primal + TINY)})[0] == 0
+    code, message = check(claim | {"upper": str(primal - Fraction(1, 10**100))})
+    assert code == 1 and "upper is below" in message
