@@ -33,7 +33,20 @@ class NotSeparableError(CvxsvmError):
         certify: Callable[[], dict[str, Any]],
     ) -> None:
         super().__init__(message)
-        self.problem, self.weights, self.proof, self._certify = problem, weights, proof, certify
+        self._problem, self._weights, self._proof, self._certify = problem, weights, proof, certify
+
+    # Properties, since Python itself must be able to set an exception's other attributes.
+    @property
+    def problem(self) -> Any:
+        return self._problem
+
+    @property
+    def weights(self) -> tuple[Fraction, ...]:
+        return self._weights
+
+    @property
+    def proof(self) -> str:
+        return self._proof
 
     def certificate(self) -> dict[str, Any]:
         """The problem and the witness, as a dict for `json` that `cvxsvm check` confirms."""

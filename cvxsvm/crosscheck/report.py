@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass
 from fractions import Fraction
 from typing import Any
@@ -10,6 +11,7 @@ from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
 from cvxsvm.crosscheck.counterexample import Refutation
 from cvxsvm.crosscheck.theorem import Theorem
 from cvxsvm.errors import NotSeparableError
+from cvxsvm.immutable import Immutable
 from cvxsvm.problem import Problem
 from cvxsvm.proof.optimum import Optimum, no_optimum
 from cvxsvm.solving.numerical import Solution, worth
@@ -17,7 +19,7 @@ from cvxsvm.tables import Block, Shown, Table, show
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Shown):
+class Report(Immutable, Shown):
     """The report is true only when its verdict is "verified".
 
     `witness` shows that no hard margin exists, where none does. `optimum` is None if the problem
@@ -29,7 +31,7 @@ class Report(Shown):
     problem: Problem
     optimum: Optimum | None
     checks: tuple[Check, ...]
-    solutions: dict[str, Solution]
+    solutions: Mapping[str, Solution]
     witness: NotSeparableError | None = None
     soft_C: Fraction | None = None  # for C = ∞: the C of the soft margin and the hinge form
     _: KW_ONLY

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,20 +13,39 @@ from cvxsvm.oracle.diagnosis import Diagnosis, diagnose
 from cvxsvm.oracle.measure import Measurement
 from cvxsvm.oracle.reproduction import audit_code
 from cvxsvm.problem import Problem, require_problem
+from cvxsvm.proof.optimum import Optimum
 from cvxsvm.rationals import positive_number, to_float
 from cvxsvm.tables import Block, Code, Shown, Table, show
 
 DEFAULT_TOL = 0.03  # passes LIBSVM at its default settings; real bugs are mostly 0.1 or more off
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Audit(Shown):
     """True when the candidate passes. Diagnoses solve other problems, so they wait until used."""
 
-    def __init__(self, found: Measurement, tol: float) -> None:
-        self._found, self.tol, self.error = found, tol, found.error
-        self.problem, self.candidate = found.problem, found.candidate
-        self.optimum = found.proven.optimum
-        self.ok = self.error <= tol
+    _found: Measurement
+    tol: float
+
+    @property
+    def problem(self) -> Problem:
+        return self._found.problem
+
+    @property
+    def candidate(self) -> Candidate:
+        return self._found.candidate
+
+    @property
+    def optimum(self) -> Optimum:
+        return self._found.proven.optimum
+
+    @property
+    def error(self) -> float:
+        return self._found.error
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.tol
 
     def __bool__(self) -> bool:
         return self.ok

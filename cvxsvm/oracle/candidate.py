@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxsvm.errors import InputError
 from cvxsvm.files.models import Model, read_answer
+from cvxsvm.immutable import Immutable
 from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
 from cvxsvm.labels import label_key
 from cvxsvm.oracle.matching import spread_over_rows
@@ -19,7 +20,7 @@ from cvxsvm.rationals import Array, frozen, to_float
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Candidate(Immutable):
     """f(x) = w·x + b, positive for `problem.classes[1]`. `alpha` has one entry a training row.
 
     Give whichever parts the solver has. `dual_coef` is y·α in place of α: its signs say which

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cvxsvm import progress
+from cvxsvm.immutable import Immutable
 from cvxsvm.oracle.cases import Case
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.reproduction import problem_code
@@ -54,13 +55,13 @@ class Failure(Shown):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Survey(Shown):
+class Survey(Immutable, Shown):
     """True when every case passed, or was expected to fail. `results` is by case name.
 
     `diagnoses` are those of `counterexample`, which has the commonest fault among the failures.
     """
 
-    results: dict[str, Outcome]
+    results: Mapping[str, Outcome]
     expected: Mapping[str, str]
     counterexample: Problem | None = None
     outcome: Outcome | None = None
@@ -113,7 +114,7 @@ def survey(
         if not results[c.name].ok and c.name not in expected
     ]
     if not failures:
-        return Survey(results, expected)
+        return Survey(results, dict(expected))
 
     # On a few points many faults look alike. So find the commonest, and keep it while shrinking.
     codes = Counter(_codes(outcome) for _, outcome in failures).most_common(1)[0][0]
@@ -130,7 +131,7 @@ def survey(
         shrunk.append(_shrunk(judge, problem, outcome))
         if len(shrunk[-1][0].y) <= FEW:
             break
-    return Survey(results, expected, *min(shrunk, key=lambda failure: len(failure[0].y)))
+    return Survey(results, dict(expected), *min(shrunk, key=lambda failure: len(failure[0].y)))
 
 
 def _shrunk(

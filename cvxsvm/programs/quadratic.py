@@ -12,6 +12,7 @@ from flint import fmpq
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
+from cvxsvm.immutable import Immutable
 from cvxsvm.programs.convexity import require_convex
 from cvxsvm.programs.matrices import exact_array, times
 from cvxsvm.rationals import Array
@@ -21,7 +22,7 @@ DROPPED = -1  # in place of a row whose bound is infinite
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(Immutable):
     """Where a cvxpy constraint went. `index` has its shape, and holds rows of A or of G."""
 
     equality: bool
@@ -29,7 +30,7 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class QuadraticProgram:
+class QuadraticProgram(Immutable):
     """minimise ½zᵀPz + qᵀz + constant  subject to  Gz ≤ h  and  Az = b
 
     The arrays may be given as any numbers, and are kept as read-only arrays of `fmpq`. P must be
@@ -67,6 +68,7 @@ class QuadraticProgram:
         if (self.P != self.P.T).any():
             raise InputError("P must be symmetric. Use (P + P.T) / 2.")
         require_convex(self.P)
+        super().__post_init__()
 
     def objective(self, z: Array) -> fmpq:
         return (times(self.P, z) / 2 + self.q) @ z + self.constant
@@ -85,7 +87,7 @@ class QuadraticProgram:
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Answer(Immutable):
     """A status with its evidence, in arrays of `fmpq`. What a status does not use is zero.
 
     optimal: `z`, with multipliers `lam` for Gz ≤ h and `nu` for Az = b.

@@ -14,6 +14,7 @@ import numpy as np
 from cvxsvm import formulations, progress, variants
 from cvxsvm.errors import InputError
 from cvxsvm.formulations import Formulation
+from cvxsvm.immutable import Immutable
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.rationals import Array
 from cvxsvm.solving.frames import Frame, centred_features, frame_at, power_of_two, radius
@@ -27,7 +28,7 @@ LAST_RESORT_SECONDS = 2.0  # HiGHS is quick where it helps, and can take minutes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Solution(Shown):
+class Solution(Immutable, Shown):
     """A float solver's answer to one program. Nothing about it is proven, `status` included.
 
     What the program lacks is None: the hinge form has no `alpha`, and only the soft margin has

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from cvxsvm.errors import InputError
+from cvxsvm.immutable import Immutable
 from cvxsvm.symbolic.formula import (
     POSITIVE,
     ROWS,
@@ -54,7 +55,7 @@ class Minimiser:
 
 
 @dataclass(frozen=True)
-class Duality:
+class Duality(Immutable):
     """Every step from a primal to its dual."""
 
     primal: Program

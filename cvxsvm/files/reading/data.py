@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from cvxsvm.files.reading.wording import Facts, listed
-from cvxsvm.rationals import Array, frozen
+from cvxsvm.immutable import Immutable
+from cvxsvm.rationals import Array
 from cvxsvm.tables import Block, Shown, Table, count
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dataset(Shown):
+class Dataset(Immutable, Shown):
     """`Problem(data.X, data.y)` keeps the file's decimals exact, since X holds fractions.
 
     `dropped` counts the rows left out for a missing value. `index_base` is 0 for a LIBSVM file
@@ -25,10 +26,6 @@ class Dataset(Shown):
     index_base: int
     format: str
     notes: tuple[tuple[str, str], ...]
-
-    def __post_init__(self) -> None:
-        frozen(self.X)
-        frozen(self.y)
 
     def facts(self) -> Facts:
         """What was read, and what was decided on the author's behalf."""
