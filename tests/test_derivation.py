@@ -233,6 +233,37 @@ def test_a_hard_margin_dual_keeps_its_half():
     assert result.verdict == "refuted" and result.diagnoses[0].code == "lost_half"
 
 
+def kernel_plus_one(K, y, C):
+    a = cp.Variable(len(y))
+    value = cp.sum(a) - cp.quad_form(a, np.outer(y, y) * (K + np.ones_like(K)).tolist()) / 2
+    return cp.Problem(cp.Maximize(value), [a >= 0, a <= C])
+
+
+@pytest.mark.parametrize("hard_margin", [False, True])
+def test_no_case_is_so_small_that_adding_one_rounds_it_away(hard_margin):
+    result = check_derivation(kernel_plus_one, intercept="penalized", hard_margin=hard_margin)
+    assert result and result.proof != "float cases"
+
+
+def whole_lagrangian(X, y, C):
+    (w, b), (xi, r) = classifier(X), (cp.Variable(len(y)) for _ in range(2))
+    a = cp.Variable(len(y), name="alpha")
+    value = w @ w / 2 + C * cp.sum(xi) - a @ (cp.multiply(y, X @ w + b) - 1 + xi) - r @ xi
+    stationarity = [w == X.T @ cp.multiply(a, y), y @ a == 0, C - a - r == 0]
+    return cp.Problem(cp.Maximize(value), [*stationarity, a >= 0, r >= 0])
+
+
+def test_a_program_that_is_not_convex_may_be_right_or_wrong():
+    assert check_derivation(whole_lagrangian).proof == "all data"
+
+    def maximised(X, y, C):
+        program = derivations.unnamed(X, y, C)
+        return cp.Problem(cp.Maximize(program.objective.expr), program.constraints)
+
+    result = check_derivation(maximised)
+    assert result.verdict == "refuted" and "should be minimised" in str(result)
+
+
 def split_intercept(X, y, C):
     w, up, down = cp.Variable(X.shape[1], name="w"), cp.Variable(), cp.Variable()
     value = cp.sum_squares(w) / 2 + C * cp.sum(hinges(X, y, w, up - down))
@@ -253,6 +284,7 @@ def root_of_a_product(X, y):
     ("build", "hard_margin", "advice"),
     [
         (split_intercept, False, 'name="b"'),
+        (lambda X, y, C: derivations.minus_b(X - X.mean(axis=0), y, C), False, "centres"),
         (geometric_margin, True, "margin 1"),
         (root_of_a_product, True, "cp.sum_squares(w)"),
         (lambda X, y, C: cp.Problem(cp.Minimize(cp.Variable() ** 2)), False, 'name="w"'),

@@ -76,7 +76,7 @@ LATTICE_SHAPES = (4, 3), (4, 2), (5, 2), (6, 3), (7, 1), (8, 2), (8, 3), (16, 2)
 def cases(model: Model) -> tuple[Case, ...]:
     """Fewest points first. A hard margin gets those that are separable."""
     found = []
-    for X, y, C, well_conditioned in _data(model.hard_margin):
+    for X, y, C, well_conditioned in _data(model):
         price = math.inf if model.hard_margin else C
         problem = Problem(X, y, price, loss=model.loss, intercept=model.intercept)
         if has_optimum(problem):
@@ -92,25 +92,27 @@ def has_optimum(problem: Problem) -> bool:
     return True
 
 
-def _data(separable: bool) -> Iterator[tuple[Array, list[int], float, bool]]:
+def _data(model: Model) -> Iterator[tuple[Array, list[int], float, bool]]:
     for (X, y), C in BY_HAND:
         yield np.array(X), y, C, True
     rng = random.Random(0)
     for m, d in LATTICE_SHAPES:
         y = [1, -1, *rng.choices([1, -1], k=m - 2)]
         points = np.array([[rng.randint(-3, 3) for _ in range(d)] for _ in y])
-        if separable:
+        if model.hard_margin:
             points[:, 0] = (abs(points[:, 0]) + 1) * y
         yield points, y, rng.choice([1 / 8, 1 / 2, 4]), True
-    # A change of unit leaves rounding as it was, but makes a tiny stray term as large as the rest.
+    # A change of unit leaves rounding as it was, but magnifies a tiny stray term.
+    # It stops while K + 1 is still exact. A penalised b does not scale with the data.
     for X, y in (PAIR, SKEW_PAIR, OVERLAP):
-        for unit in (2.0**-10, 2.0**-50, 2.0**50):
-            yield np.array(X) * unit, y, 2 / unit**2, True
+        for unit in (2.0**-10, 2.0**-18, 2.0**18):
+            yield np.array(X) * unit, y, 2 / unit**2, model.intercept != "penalized"
+    huge = 2.0**100 if model.loss == "hinge" else 2.0**40  # K + I/(2C) must be exact too
     for X, y in (PAIR, OVERLAP):
-        yield np.array(X), y, 2.0**40, False
-        yield np.array(X), y, 2.0**-40, False
+        yield np.array(X), y, huge, False
+        yield np.array(X), y, 1 / huge, False
         yield np.array(X) + 2**20, y, 2, False
         yield np.array(X) - 2**20, y, 2, False
-    if separable:  # a gap of 2g needs C ≥ 1/(2g²), so the last of these defeats any fixed C
+    if model.hard_margin:  # a gap of 2g needs C ≥ 1/(2g²), so the last of these defeats any fixed C
         for half_gap in (2.0**-3, 2.0**-200, 2.0**-500):
             yield np.array([[-half_gap], [half_gap]]), [-1, 1], 1, True

@@ -38,6 +38,7 @@ from cvxsvm.proof.solver import solve
 from cvxsvm.symbolic.formula import ONE, C, Formula, M
 from cvxsvm.symbolic.notation import TEXT
 
+SMALL = 30  # the first cases, which have few points
 EVIDENCE = "That is evidence that the derivation is right, not a proof."
 HOW_TO_WRITE = (
     'Give it variables for w and b, as in cp.Variable(d, name="w") and cp.Variable(name="b"), or '
@@ -46,6 +47,10 @@ HOW_TO_WRITE = (
 OTHER_SCALE = (
     "Where it could be solved, it gives the right hyperplane at a scale that depends on the data. "
     "Fix the scale so that the nearest points have margin 1."
+)
+OTHER_ORIGIN = (
+    "Its optimal value and its w are right, but its intercept is not the b in w·x + b. If it "
+    "centres or shifts the data, leave that out."
 )
 WRONG_SIGN = (
     "A sign is wrong, and no other spelling will mend it: the program is not convex. A square or a "
@@ -104,7 +109,8 @@ class _Check:
 
     def __init__(self, builder: Builder, model: Model, sample: Probe, cuts: Cuts) -> None:
         self.builder, self.model = builder, model
-        self.runs, self.cases = Runs(builder, cuts[0][-1]), cases(model)
+        self.runs = Runs(builder, cuts[0][-1])
+        self.cases = tuple(c for c in cases(model) if not self.runs.loses_the_data(c.problem))
         self.probe, self.cuts, self.readings = sample, cuts, readings(cuts, model)
         formulas = read_formulas(builder, model)
         self.match = None if formulas is None else nearest(formulas, model)
@@ -172,19 +178,13 @@ class _Check:
         meant = [r for r in self.readings if match is not None and r.form == match.form]
         reading = self._likeliest(meant or self.readings)
         # Having no optimum at all is the plainest fault, so such a case is shown first.
-        solutions = {case: self.runs.on(case.problem).solution for case in self.cases}
+        solutions = {case: self.runs.on(case.problem).solution for case in self.cases[:SMALL]}
         without = [c for c, s in solutions.items() if s and s.value is None and c.well_conditioned]
         found = refutation(self.runs, without, reading, self.trust) or self.refutation(reading)
         assert found is not None
-        # A program in variables that no reading covers may still be right.
         is_near = match is not None and match.is_near and bool(meant)
-        if not is_near and self._value_factor() is not None:
-            message = f"Its optimal value is right, but its variables are not known. {HOW_TO_WRITE}"
-            return _inconclusive(Diagnosis("unread", message), found.case.problem)
-        if self.model.hard_margin and any(
-            differs_only_in_scale(self.runs, self.cases, other) for other in self.readings
-        ):
-            return _inconclusive(Diagnosis("unread", OTHER_SCALE), found.case.problem)
+        if doubt := self._doubt(reading, is_near):
+            return _inconclusive(Diagnosis("unread", doubt), found.case.problem)
         found = shrunk(self.runs, found, reading, self.trust)
         return DerivationResult(
             "refuted",
@@ -196,9 +196,23 @@ class _Check:
             found,
         )
 
+    def _doubt(self, reading: Reading, is_near: bool) -> str | None:
+        """Why the program may be right after all, in variables that no reading covers."""
+        if self.model.hard_margin and any(
+            differs_only_in_scale(self.runs, self.cases, other) for other in self.readings
+        ):
+            return OTHER_SCALE
+        if self._value_factor() is None:
+            return None
+        if not is_near:
+            return f"Its optimal value is right, but its variables are not known. {HOW_TO_WRITE}"
+        exact = filter(is_exact_size, self.cases)
+        faults = (mismatch(self.runs.on(case.problem), case, reading) for case in exact)
+        return OTHER_ORIGIN if all(f.broken == ("b",) for f in faults if f and f.refutes) else None
+
     def _likeliest(self, choices: Sequence[Reading]) -> Reading:
         def faults(reading: Reading) -> tuple[bool, int, int]:
-            wrong = [mismatch(self.runs.on(c.problem), c, reading) for c in self.cases[:12]]
+            wrong = [mismatch(self.runs.on(c.problem), c, reading) for c in self.cases[:SMALL]]
             return not reading.is_named, reading.form.oddness, sum(map(bool, wrong))
 
         return choices[0] if len(choices) == 1 else min(choices, key=faults)
@@ -223,19 +237,22 @@ class _Check:
 
     def _value_factor(self) -> Formula | None:
         """The q, a number times powers of C and m, that takes the SVM's value to the program's."""
-        ratios = []
+        numbers: dict[tuple[int, int], set[Fraction]] = {
+            powers: set() for powers in product((0, -1, 1, -2), (0, -1, 1))
+        }
         for case in filter(is_exact_size, self.cases):
             problem = case.problem
             solution, svm = self.runs.on(problem).solution, solve(problem).exact
-            if solution is None or solution.value is None or svm is None:
+            if solution is None or not solution.value or svm is None:
                 return None
-            price = Fraction(1 if problem.is_hard else problem.C)
-            ratios.append((abs(solution.value) / svm.objective, price, Fraction(len(problem.y))))
-        for a, b in product((0, -1, 1, -2), (0, -1, 1)):
-            numbers = {ratio / price**a / m**b for ratio, price, m in ratios}
-            if len(numbers) == 1 and (number := numbers.pop()):
-                return C.formula**a * M.formula**b * number
-        return None
+            price, m = Fraction(1 if problem.is_hard else problem.C), Fraction(len(problem.y))
+            for (a, b), seen in numbers.items():
+                seen.add(abs(solution.value) / svm.objective / price**a / m**b)
+            numbers = {powers: seen for powers, seen in numbers.items() if len(seen) == 1}
+            if not numbers:
+                return None
+        (a, b), (number,) = next(iter(numbers.items()))
+        return C.formula**a * M.formula**b * number
 
     def _objective_words(self, reading: Reading, factor: Formula) -> str:
         is_dual = reading.form.kind == ALPHA

@@ -96,6 +96,11 @@ def without_formulas(runs: Runs, chosen: Sequence[Case]) -> list[Diagnosis]:
             message = f"The SVM is a quadratic program, with ‖w‖ squared. Yours is not. {error}"
             return [Diagnosis("wrong_objective", message)]
     problem = next(case.problem for case in chosen if case.problem.X.shape == (4, 2))
+    if (solution := runs.on(problem).solution) is not None:
+        program, m = solution.program, len(problem.y)
+        if program.auxiliary == m * m or any(c.shape == (m, m) for c in program.rows):
+            message = "It has a margin for each pair i, j: a column beside a row makes a matrix."
+            return [Diagnosis("wrong_constraint", message)]
     for row, place in ((0, "first"), (-1, "last")):
         moved = problem.X.copy()
         moved[row] += 1

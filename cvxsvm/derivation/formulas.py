@@ -25,9 +25,10 @@ from cvxsvm.symbolic.comparison import (
     best_factor,
     differences,
     differing_terms,
+    same_constraint,
 )
 from cvxsvm.symbolic.duality import simplified
-from cvxsvm.symbolic.formula import FEATURES, ONE, ROWS, C, Formula, K, M, S, Symbol, X, Y
+from cvxsvm.symbolic.formula import FEATURES, ONE, ROWS, ZERO, C, Formula, K, M, S, Symbol, X, Y
 from cvxsvm.symbolic.program import Constraint, Program, unused_name
 from cvxsvm.symbolic.reading import Sizes
 from cvxsvm.symbolic.tensor import GRAM, Tensor
@@ -84,16 +85,28 @@ def nearest(program: Program, model: Model) -> Match | None:
     """A match with no differences if there is one, and otherwise the likeliest to be meant."""
     # A constant in the objective moves no optimum.
     program = replace(program, objective=program.objective.holding(program.variables))
-    reduced = simplified(program)[0]
-    spellings = [program] if reduced.variables == program.variables else [program, reduced]
+    spellings = {frozenset(program.variables): program}
+    for order in (program.variables, program.variables[::-1]):  # C − α − r = 0 can remove either
+        reduced = _without_idle_variables(simplified(replace(program, variables=order))[0])
+        spellings.setdefault(frozenset(reduced.variables), reduced)
     tried = []
-    for form, found in product(forms(model), spellings):
+    for form, found in product(forms(model), spellings.values()):
         for svm in _in_symbols_of(found, form, model):
             match = matched(form, found, svm)
             if not match.differences:
                 return match
             tried.append(match)
     return min(tried, key=lambda match: match.distance + match.form.oddness, default=None)
+
+
+def _without_idle_variables(program: Program) -> Program:
+    """Drop a term such as b Σ α_i y_i, which an equation holds at 0, if b is nowhere else."""
+    for variable in program.variables:
+        slope = Constraint(program.objective.derivative(variable), is_equality=True)
+        is_free = not any(variable in c.formula.symbols for c in program.constraints)
+        if is_free and any(same_constraint(slope, c) for c in program.constraints):
+            program = program.substituted({variable: ZERO})
+    return program
 
 
 def matched(form: Form, found: Program, svm: Program) -> Match:

@@ -231,5 +231,4 @@ def differs_only_in_scale(runs: Runs, chosen: Sequence[Case], reading: Reading) 
         ratios.append(found @ expected / (expected @ expected))
         if ratios[-1] <= 0 or not np.allclose(found / ratios[-1], expected):
             return False
-    is_mostly_other = 2 * np.isclose(ratios, 1).sum() < len(ratios)
-    return bool(is_mostly_other and max(ratios) > 2 * min(ratios))
+    return all(2 * np.isclose(ratios, ratio).sum() < len(ratios) for ratio in ratios or [1])

@@ -50,8 +50,8 @@ class Form:
 
 
 def forms(model: Model) -> list[Form]:
-    """The plainest first. A hard margin has no C to fix a scale, so it is read without one."""
-    scales = [""] if model.hard_margin else SCALES
+    """The plainest first."""
+    scales = ["", "·2"] if model.hard_margin else SCALES
     vectors = product((ALPHA, BETA), (1, -1), (False, True), scales)
     found = [Form(W, 1), Form(W, -1), *(Form(*choice) for choice in vectors)]
     return sorted(found, key=lambda form: form.oddness)
@@ -154,10 +154,12 @@ def _in_form(form: Form, parts: Sequence[Part], model: Model) -> Iterator[Readin
     features, rows, units = ([p for p in parts if p.axis == a] for a in (FEATURES, ROWS, UNIT))
     if form.kind == ALPHA:
         kept = [p for p in features if p.name == "w" and not form.scale]
-        yield from (Reading(form, part, w=kept[0] if kept else None) for part in rows)
+        # Beside a w and a b, a vector of m entries is the slack unless its name says otherwise.
+        vectors = [p for p in rows if p.name == ALPHA or not (features and units)]
+        yield from (Reading(form, part, w=kept[0] if kept else None) for part in vectors)
         return
-    if form.kind == BETA and not units and model.intercept == "free":
-        return  # else a wrong dual would be read as a primal
+    if form.kind == BETA and (features or (not units and model.intercept == "free")):
+        return  # else a slack, or a wrong dual, would be read as β
     for vector in features if form.kind == W else rows:
         yield from (Reading(form, vector, b) for b in units)
         if (not units or model.intercept == "none") and form.sign > 0:

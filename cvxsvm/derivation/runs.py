@@ -32,19 +32,19 @@ class Run:
     @cached_property
     def is_rounded(self) -> bool:
         """Whether some constant is so long that the builder may have rounded it."""
-        return self.underflows or any(map(_has_long_number, self._constants))
+        return self.underflows or any(map(_has_long_number, self.constants))
 
     @cached_property
     def has_rounded_matrix(self) -> bool:
         """Whether an array may be rounded unevenly, so that sums in it no longer cancel."""
-        return any(len(sizes) > 1 and _has_long_number(sizes) for sizes in self._constants)
+        return any(len(sizes) > 1 and _has_long_number(sizes) for sizes in self.constants)
 
     @cached_property
     def underflows(self) -> bool:
-        return any((sizes < np.finfo(float).tiny).any() for sizes in self._constants)
+        return any((sizes < np.finfo(float).tiny).any() for sizes in self.constants)
 
     @cached_property
-    def _constants(self) -> list[Array]:
+    def constants(self) -> list[Array]:
         """For each constant, the distinct sizes of its entries, other than 0 and ∞."""
         assert self.program is not None
         values = [leaf.value for leaf in self.program.constants() + self.program.parameters()]
@@ -107,6 +107,15 @@ class Runs:
         if key not in self._done:
             self._done[key] = self._run(problem)
         return self._done[key]
+
+    def loses_the_data(self, problem: Problem) -> bool:
+        """Whether the points are so small that a sum such as K + 1 has rounded them away."""
+        if np.abs(problem.X).max() > 2**-26:
+            return False
+        run, doubled = self.on(problem), self.on(problem.replace(X=2 * problem.X))
+        if run.program is None or doubled.program is None:
+            return False
+        return all(map(np.array_equal, run.constants, doubled.constants))
 
     def _run(self, problem: Problem) -> Run:
         try:
