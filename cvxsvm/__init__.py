@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxsvm import examples, lagrangian
+from cvxsvm import display, examples, lagrangian  # noqa: F401 (display makes results printable)
 from cvxsvm.errors import CvxsvmError, InputError, NotSeparableError
 from cvxsvm.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxsvm.kkt import Category
+from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum
-from cvxsvm.proof.solver import solve
+from cvxsvm.svm.solve import solve
 
 if TYPE_CHECKING:
     from cvxsvm import formulations, variants
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from cvxsvm.derivation.claims import find_counterexample
     from cvxsvm.derivation.steps.check import check_steps
     from cvxsvm.derivation.steps.written import Steps
-    from cvxsvm.files.reading.dataset import read
+    from cvxsvm.files.reading.read import read
+    from cvxsvm.floats.solutions import solve_formulation
     from cvxsvm.oracle.audit import audit
     from cvxsvm.oracle.candidate import Candidate
     from cvxsvm.programs.solving import solve_exactly
-    from cvxsvm.solving.numerical import solve_formulation
     from cvxsvm.symbolic.derive import derive
 
 __version__ = "0.1.0"
@@ -67,9 +67,9 @@ _LAZY_NAMES = {
     "check_steps": "derivation.steps.check",
     "derive": "symbolic.derive",
     "find_counterexample": "derivation.claims",
-    "read": "files.reading.dataset",
+    "read": "files.reading.read",
     "solve_exactly": "programs.solving",
-    "solve_formulation": "solving.numerical",
+    "solve_formulation": "floats.solutions",
     "theorem": "crosscheck.theorem",
     "verify": "crosscheck.verify",
 }

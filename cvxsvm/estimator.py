@@ -15,10 +15,10 @@ except ImportError as error:
     raise ImportError("ReferenceSVC needs scikit-learn 1.6+: pip install scikit-learn") from error
 
 from cvxsvm.errors import InputError
-from cvxsvm.kernels import Precomputed, kernel_by_name
+from cvxsvm.kernels import kernel_by_name
 from cvxsvm.problem import Problem
-from cvxsvm.proof.solver import solve
 from cvxsvm.rationals import Array, rational
+from cvxsvm.svm.solve import solve
 
 
 class ReferenceSVC(ClassifierMixin, BaseEstimator):
@@ -73,7 +73,7 @@ class ReferenceSVC(ClassifierMixin, BaseEstimator):
         self.optimum_ = optimum = solve(problem)
         support = optimum.support[np.argsort(index[optimum.support], kind="stable")]
         self.support_ = support.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if isinstance(kernel, Precomputed) else X[support]
+        self.support_vectors_ = X[support] if kernel.has_coordinates else np.empty((0, 0))
         self.n_support_ = np.bincount(index[support], minlength=2).astype(np.int32)
         self.dual_coef_ = (optimum.alpha * problem.y)[None, support]
         self.intercept_ = np.array([optimum.b])

@@ -27,7 +27,7 @@ class Formulation:
 def hard_margin(problem: Problem) -> Formulation:
     """minimise ½‖w‖²  subject to  y_i f(x_i) ≥ 1"""
     require_textbook(problem)
-    Z, y = symbols(problem, "Z", "y", rows=problem.active)  # a row of weight 0 plays no part
+    Z, y = symbols(problem, "Z", "y", rows=problem.has_weight)  # a row of weight 0 plays no part
     w = cp.Variable(Z.shape[1], name="w")
     b = cp.Variable(name="b")
 

@@ -26,6 +26,16 @@ class FrozenDict(dict[K, V]):
         return type(self), (dict(self),)
 
 
+class Frozen:
+    """The base of a class whose attributes are set once, through `vars(self)`, or are cached."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{name} cannot be set: a result is frozen. Work on a copy of it.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{name} cannot be deleted: a result is frozen.")
+
+
 class Immutable:
     """The base of a frozen dataclass that holds arrays or dicts. It makes them read-only."""
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm import kernels, limits
+from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.kernels import Kernel, Polynomial, Precomputed
+from cvxsvm.kernels import Kernel
 from cvxsvm.rationals import Array, Rationals, as_array
 from cvxsvm.tables import count
 
@@ -77,15 +77,4 @@ def checked_kernel(kernel: Any, points: Rationals) -> Kernel:
         )
     m, d = points.floats.shape
     limits.require_solvable(m, d, kernel.name)
-    if isinstance(kernel, Precomputed):
-        kernels.require_gram_matrix(points.floats)
-    kernel = kernels.for_data(kernel, points)
-    if isinstance(kernel, Polynomial):
-        with np.errstate(all="ignore"):
-            longest = points.floats[[(points.floats**2).sum(axis=1).argmax()]]
-            if not kernel(longest, longest) < 1e300:
-                raise InputError(
-                    "The polynomial kernel's values are past float64's range. Scale the features "
-                    "down, or lower gamma or the degree."
-                )
-    return kernel
+    return kernel.for_data(points)

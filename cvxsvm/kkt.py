@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from cvxsvm.rationals import Array
+from cvxsvm.vectors import Vector
 
 
 class Category(StrEnum):
@@ -39,8 +40,8 @@ MEANING = {
 
 
 def categorise(
-    active: Array, zero: Array, bound: Array, against_one: Array, against_zero: Array
-) -> tuple[Category, ...]:
+    has_weight: Array, zero: Array, bound: Array, against_one: Array, against_zero: Array
+) -> Vector[Category]:
     """The category of each row of an optimum. There is no cutoff: every input is a sign.
 
     `zero` and `bound` say where α = 0 and where α = C. `against_one` is the sign of margin − 1,
@@ -48,7 +49,7 @@ def categorise(
     """
     on_margin, short = against_one == 0, against_one < 0
     rules = {
-        Category.IGNORED: ~active,
+        Category.IGNORED: ~has_weight,
         Category.OUTSIDE_MARGIN: against_one > 0,
         Category.ON_MARGIN_ZERO: on_margin & zero,
         Category.ON_MARGIN_BOUND: on_margin & bound,
@@ -56,7 +57,7 @@ def categorise(
         Category.INSIDE_MARGIN: short & (against_zero > 0),
         Category.ON_HYPERPLANE: short & (against_zero == 0),
         Category.MISCLASSIFIED: short & (against_zero < 0),
-        Category.UNDECIDED: np.ones_like(active),
+        Category.UNDECIDED: np.ones_like(has_weight),
     }
     first_that_fits = np.argmax(list(rules.values()), axis=0)
-    return tuple(np.array(list(rules), dtype=object)[first_that_fits])
+    return Vector(np.array(list(rules), dtype=object)[first_that_fits])

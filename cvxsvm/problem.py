@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm import kernels, labels
+from cvxsvm import labels
 from cvxsvm.errors import InputError
+from cvxsvm.gram.base import factor
+from cvxsvm.immutable import Frozen, Immutable
 from cvxsvm.inputs import (
     checked_kernel,
     checked_points,
@@ -19,21 +21,27 @@ from cvxsvm.inputs import (
     is_infinite,
     require_choice,
 )
-from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
+from cvxsvm.kernels import Kernel, Linear
 from cvxsvm.rationals import Array, Number, Rationals, frozen, positive_number, to_float
-from cvxsvm.tables import Block, Shown, Table, count, show
+from cvxsvm.tables import Shown, count
 from cvxsvm.vectors import Vector
 
 LOSSES = ("hinge", "squared_hinge")
 INTERCEPTS = ("free", "none", "penalized")
 
 
-class ExactData:
+class ExactData(Frozen):
     """A problem's numbers as fractions. `C` is `math.inf` for the hard margin."""
 
+    points: Rationals
+    weights: Rationals
+    C: Any  # a Fraction, or math.inf
+    lam: Fraction
+    _y: Array
+
     def __init__(self, points: Rationals, y: Array, C: Any, weights: Rationals) -> None:
-        self.points, self._y, self.C, self.weights = points, y, C, weights
-        self.lam = Fraction(0) if math.inf == C else 1 / (C * len(y))
+        lam = Fraction(0) if math.inf == C else 1 / (C * len(y))
+        vars(self).update(points=points, _y=y, C=C, weights=weights, lam=lam)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An older pickle may hold these as plain tuples, so they are built again.
@@ -53,7 +61,7 @@ class ExactData:
         return Vector(self.weights.as_fractions())
 
 
-class Problem(Shown):
+class Problem(Frozen, Immutable, Shown):
     """minimise ½‖w‖² + C Σ s_i ξ_i, with y_i (w·x_i + b) ≥ 1 − ξ_i and ξ_i ≥ 0.
 
     `C=math.inf` is the hard margin, and s is `sample_weight`. The labels are any two values;
@@ -61,6 +69,10 @@ class Problem(Shown):
     each ξ_i. `intercept="none"` fixes b = 0, and `"penalized"` adds ½b².
 
     `X`, `y` (±1), `C`, `lam` and `sample_weight` are float64, and `exact` has the fractions.
+
+    >>> problem = Problem([[0], [1], [3]], ["no", "yes", "yes"], C="1/2")
+    >>> problem.y, problem.exact.lam
+    (array([-1.,  1.,  1.]), Fraction(2, 3))
     """
 
     y: Array
@@ -109,7 +121,7 @@ class Problem(Shown):
             feature_names=None if names is None else tuple(map(str, names)),
             memo={},
         )
-        used = self.sample_weight[self.active]
+        used = self.sample_weight[self.has_weight]
         if (
             not self.is_hard
             and not 1e-305 < self.C * float(used.min()) <= self.C * float(used.max()) < 1e305
@@ -148,13 +160,12 @@ class Problem(Shown):
     def take(self, rows: Any) -> Problem:
         """The problem on some of its rows, with the same C and kernel."""
         rows = np.arange(len(self.y))[rows]
-        index = np.ix_(rows, rows) if isinstance(self.kernel, Precomputed) else rows
         return self.replace(
-            X=self.exact.points[index],
+            X=self.kernel.take(self.exact.points, rows),
             y=self.labels[rows],
             positive=self.classes[1],
             sample_weight=self.exact.weights[rows],
-            feature_names=None if isinstance(self.kernel, Precomputed) else self.feature_names,
+            feature_names=self.feature_names if self.kernel.has_coordinates else None,
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -162,6 +173,10 @@ class Problem(Shown):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"memo": {}}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        vars(self)["memo"] = {}
 
     @property
     def X(self) -> Array:
@@ -202,62 +217,29 @@ class Problem(Shown):
         return self.intercept == "free" and not self.is_squared
 
     @cached_property
-    def active(self) -> Array:
+    def has_weight(self) -> Array:
         """Which rows play a part: those of weight 0 do not, under a hard margin either."""
         return frozen(self.sample_weight > 0)
 
     @cached_property
     def costs(self) -> Array:
         """C·s_i, the price of each row's slack."""
-        return frozen(np.where(self.active, self.C, 0.0) * self.sample_weight)
+        return frozen(np.where(self.has_weight, self.C, 0.0) * self.sample_weight)
 
     @cached_property
     def upper(self) -> Array:
         """The upper bound of each α_i. The squared hinge has none."""
-        return frozen(np.where(self.active, np.inf, 0.0)) if self.is_squared else self.costs
+        return frozen(np.where(self.has_weight, np.inf, 0.0)) if self.is_squared else self.costs
 
     @cached_property
     def gram(self) -> Array:
         """The m × m kernel matrix K, rounded."""
-        if isinstance(self.kernel, Precomputed):
-            return frozen(self.X / 2 + self.X.T / 2)
-        X = self.exact.points.minus(self.X[0]) if isinstance(self.kernel, RBF) else self.X
-        return frozen(self.kernel(X, X))
+        return frozen(self.kernel.matrix(self.exact.points))
 
     @cached_property
     def features(self) -> Array:
         """Rows Φ with ΦΦᵀ = K: X itself for the linear kernel, and rounded for the others."""
-        return self.X if self.is_linear else frozen(kernels.factor(self.gram))
-
-    def facts(self) -> list[tuple[str, str]]:
-        """The problem in three lines, for the head of a report."""
-        negative, positive = (f"{label}" for label in self.classes)
-        m, d = self.X.shape
-        positives = int((self.y > 0).sum())
-        data = f"{count(m, 'row')}, {count(d, 'feature')}"
-        classes = f"{positive} is positive ({count(positives, 'row')}), "
-        classes += f"{negative} is negative ({m - positives:,})"
-        price = f"C = {show(self.exact.C)}, λ = {show(self.exact.lam)}"
-        parts = ["hard margin (C = ∞)" if self.is_hard else price, *describe_settings(self)]
-        if (self.sample_weight != 1).any():
-            parts.append("weighted rows")
-        return [("data", data), ("classes", classes), ("problem", "; ".join(parts))]
-
-    def blocks(self) -> list[Block]:
-        m, d = self.X.shape
-        shown = range(m if m <= 12 else 8)
-        names = (self.feature_names or [f"x{j + 1}" for j in range(min(d, 6))])[:6]
-        X, labels = self.exact.points.values, self.labels
-        header = ["row", *names, *["…"] * (d > 6), "label"]
-        rows = [
-            [i, *(show(v, 6) for v in X[i, :6]), *["…"] * (d > 6), f"{labels[i]}"] for i in shown
-        ]
-        if (self.sample_weight != 1).any():
-            header.append("weight")
-            rows = [[*row, self.sample_weight[i]] for i, row in enumerate(rows)]
-        if len(shown) < m:
-            rows.append(["…"] * len(header))
-        return [Table(self.facts()), Table(rows, header)]
+        return self.X if self.is_linear else frozen(factor(self.gram))
 
 
 def require_problem(problem: Any) -> None:
@@ -265,24 +247,3 @@ def require_problem(problem: Any) -> None:
         raise InputError(
             f"Expected a Problem, not {type(problem).__name__}. Make one with cvxsvm.Problem(X, y)."
         )
-
-
-def describe_settings(problem: Problem) -> list[str]:
-    """The kernel, then any loss or intercept that is not the textbook's."""
-    parts = [describe_kernel(problem.kernel)]
-    if problem.is_squared:
-        parts.append("squared hinge")
-    if problem.intercept != "free":
-        parts.append({"none": "no intercept", "penalized": "penalized b"}[problem.intercept])
-    return parts
-
-
-def describe_kernel(kernel: Kernel) -> str:
-    if isinstance(kernel, Polynomial):
-        inner = f"{show(kernel.gamma, 6)}·" * (kernel.gamma != 1) + "⟨x, z⟩"
-        if kernel.coef0:
-            inner += f" + {show(kernel.coef0, 6)}"
-        return f"kernel {inner if inner == '⟨x, z⟩' else f'({inner})'}^{kernel.degree}"
-    if isinstance(kernel, RBF):
-        return f"RBF kernel, gamma = {show(kernel.gamma, 6)}"
-    return f"{kernel.name} kernel"

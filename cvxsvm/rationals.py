@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import numbers
 import reprlib
+from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from functools import cached_property
@@ -108,6 +109,18 @@ def to_text(value: Fraction) -> str:
     return str(p) if q == 1 else f"{p}/{q}"
 
 
+def signs_of(values: Iterable[fmpq]) -> Array:
+    return np.array([(v > 0) - (v < 0) for v in values], dtype=float)
+
+
+def root_above(value: fmpq) -> fmpq:
+    """An upper bound on the square root, good to about 100 bits."""
+    shift = 100 - (value.p.bit_length() - value.q.bit_length()) // 2
+    scaled = (value * fmpq(4) ** shift).ceil()
+    root = scaled.isqrt()
+    return (root if root * root == scaled else root + 1) / fmpq(2) ** shift
+
+
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array
@@ -125,6 +138,9 @@ class Rationals:
 
     def __init__(self, floats: Array, fractions: Array | None = None) -> None:
         self.floats, self.fractions = frozen(floats), fractions
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, floats=frozen(state["floats"]))  # pickle makes arrays writable
 
     @classmethod
     def of(cls, array: Array, name: str) -> Rationals:
@@ -156,6 +172,23 @@ class Rationals:
 
     def as_fractions(self) -> Array:
         return np.asarray(np.frompyfunc(Fraction, 1, 1)(self.values))
+
+    def signed(self, signs: Array) -> Rationals:
+        """Each value times its sign, an integer ±1."""
+        fractions = None if self.fractions is None else self.fractions * signs.astype(object)
+        return Rationals(self.floats * signs, fractions)
+
+    def reciprocals(self) -> Rationals:
+        distinct, position = np.unique(self.values, return_inverse=True)
+        fractions = np.array([1 / Fraction(v) for v in distinct], dtype=object)
+        return Rationals(to_floats(fractions)[position], fractions[position])
+
+    def with_ones(self) -> Rationals:
+        """The matrix with a last column of ones."""
+        floats = np.column_stack([self.floats, np.ones(len(self))])
+        if self.fractions is None:
+            return Rationals(floats)
+        return Rationals(floats, np.column_stack([self.fractions, [Fraction(1)] * len(self)]))
 
     def integers(self) -> tuple[Array, int]:
         """Python integers N and one denominator D, with values = N / D."""

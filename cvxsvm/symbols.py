@@ -27,7 +27,7 @@ class Definition(NamedTuple):
 
 
 def _inverse_costs(problem: Problem) -> Array:
-    return np.divide(1, problem.costs, out=np.zeros(len(problem.y)), where=problem.active)
+    return np.divide(1, problem.costs, out=np.zeros(len(problem.y)), where=problem.has_weight)
 
 
 X, y, s, C, m = map(Tensor.of, (formula.X, formula.Y, formula.S, formula.C, formula.M))
@@ -41,7 +41,7 @@ DEFINITIONS = {
     "s": Definition(s, lambda problem: problem.sample_weight),
     "C": Definition(C * s, lambda problem: problem.costs),
     "1/C": Definition((C * s) ** -1, _inverse_costs),
-    "ignored": Definition(Tensor.of(IGNORED), lambda problem: 1.0 * ~problem.active),
+    "ignored": Definition(Tensor.of(IGNORED), lambda problem: 1.0 * ~problem.has_weight),
     "m": Definition(m, lambda problem: len(problem.y)),
     "lam": Definition((C * m) ** -1, lambda problem: problem.lam),
 }
@@ -82,7 +82,7 @@ def require_textbook(problem: Problem) -> None:
 
 def without_weight(problem: Problem, alpha: cp.Variable) -> dict[str, cp.Constraint]:
     """α_i ≤ 0 on any rows of weight 0, for a dual that has no α_i ≤ C·s_i to say so."""
-    if problem.active.all():
+    if problem.has_weight.all():
         return {}
     (ignored,) = symbols(problem, "ignored")
     return {"xi": cp.multiply(ignored, alpha) <= 0}

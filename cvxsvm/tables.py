@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import singledispatch
 from typing import Any
 
 from cvxsvm.rationals import to_float
@@ -32,11 +33,17 @@ class Code:
 Block = Table | Code | str
 
 
+@singledispatch
+def blocks_of(result: object) -> list[Block]:
+    """How a result is shown, if that is written apart from it, as in `display.py`."""
+    raise NotImplementedError
+
+
 class Shown:
     """A result that is a tidy table in Jupyter and text elsewhere."""
 
     def blocks(self) -> list[Block]:
-        raise NotImplementedError
+        return blocks_of(self)
 
     def __repr__(self) -> str:
         return as_text(self.blocks())

@@ -15,7 +15,7 @@ from cvxsvm.symbols import symbols, without_weight
 
 def hard_margin(problem: Problem) -> Formulation:
     """minimise ½‖w‖² (+ ½b²)  subject to  y_i f(x_i) ≥ 1"""
-    Z, y = symbols(problem, "Z", "y", rows=problem.active)
+    Z, y = symbols(problem, "Z", "y", rows=problem.has_weight)
     margins, norm = _classifier(Z, y, problem.intercept)
     margin = margins >= 1
     program = cp.Problem(cp.Minimize(0.5 * norm), [margin])

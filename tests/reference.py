@@ -4,12 +4,17 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 from hypothesis import strategies as st
 
 import cvxsvm
+from cvxsvm.gram.linear import LinearGram
+from cvxsvm.qp.exact import solve_exact
+from cvxsvm.svm.optima import ExactOptimum
+from cvxsvm.svm.reduction import standard_form
 
 ROOT = Path(__file__).parent.parent
 KNOWN = {c["name"]: c for c in json.loads((ROOT / "tests/known-answers.json").read_text())}
@@ -79,6 +84,12 @@ def assert_solved(problem, solve=cvxsvm.solve):
     assert optimum.proof == "exact"
     assert_exactly_optimal(problem, optimum)
     return optimum
+
+
+def finish(problem, guess, use_floats=False):
+    """The exact method on a linear problem. By default no float takes part in it."""
+    form = replace(standard_form(problem), gram=LinearGram(problem.exact.points, 0, use_floats))
+    return ExactOptimum(problem, solve_exact(form, guess))
 
 
 @st.composite

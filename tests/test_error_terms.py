@@ -1,9 +1,22 @@
 """Rigorous error terms, each tested where it decides the answer."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from cvxsvm.proof.semidefinite import _definite_in_floats
+from cvxsvm import RBF, Problem, solve
+from cvxsvm.examples import gaussians
+from cvxsvm.gram.base import Estimate
+from cvxsvm.gram.semidefinite import _definite_in_floats
+from cvxsvm.qp import approximate
+from cvxsvm.qp.active_set import optimise
+from cvxsvm.qp.effort import Effort
+from cvxsvm.qp.enclosure import Enclosure
+from cvxsvm.qp.point import Point
+from cvxsvm.qp.presolve import Presolved
+from cvxsvm.svm.reduction import standard_form
 
 
 @pytest.mark.parametrize("excess", [2.0**-10, 2.0**-24, 2.0**-36])
@@ -17,3 +30,52 @@ def test_an_inaccurate_cholesky_factor_proves_nothing(monkeypatch, excess):
     cholesky = np.linalg.cholesky
     monkeypatch.setattr(np.linalg, "cholesky", lambda K: cholesky(K - indefinite + definite))
     assert not _definite_in_floats(indefinite)
+
+
+@pytest.mark.parametrize("bits", [4, 8, 12])
+@pytest.mark.parametrize("C", [0.1, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_enclosure_on_a_coarse_kernel_holds_the_true_optimum(monkeypatch, bits, C, seed):
+    problem = Problem(*gaussians(12, gap=1, seed=seed), C, kernel=RBF(1))
+    true = solve(problem)  # to 30 digits, and checked against mpmath in test_kernels.py
+    form = standard_form(problem)
+    coarse = replace(form, gram=form.gram.take(form.rows, bits))
+    # This α is exactly optimal for the rounded matrix, so only the kernel's error widens the gap.
+    enclosure = Enclosure(optimise(Point(coarse, true.alpha)).point, bits)
+    assert enclosure.lower < true.objective_bounds[0] < true.objective_bounds[1] < enclosure.upper
+    decided = ~np.isnan(enclosure.slack_signs)
+    assert (enclosure.slack_signs == np.sign((1 - true.margins).round(12)))[decided].all()
+
+
+def without_a_support_vector(scale, effort):
+    """The solution when a free row is wrongly left at 0, and a mask of that row."""
+    problem = Problem(*gaussians(30, gap=6), 100, kernel=RBF(0.2))
+    alpha, form = solve(problem).alpha, standard_form(problem)
+    left_out = alpha == alpha[alpha > 0].min()
+    smaller = Presolved(form, ~left_out)
+    return approximate._enclose(smaller, scale * alpha, Effort(effort)), left_out
+
+
+def estimated_slack(solution, left_out):
+    form = solution.form
+    scores = form.gram.estimate_from(form.rows, solution.rounded_alpha() * form.signs)
+    return (1 - form.signs * (scores.values + float(solution.b[0])))[left_out].item()
+
+
+def test_a_far_row_is_not_confirmed_from_a_rough_alpha():
+    solution, left_out = without_a_support_vector(scale=2, effort=0)
+    assert estimated_slack(solution, left_out) < -0.1
+    assert not approximate.stays_at_zero(solution, left_out)
+
+
+def test_a_far_row_is_not_confirmed_within_the_error_of_its_estimate(monkeypatch):
+    solution, left_out = without_a_support_vector(scale=1, effort=math.inf)
+    form, estimate = solution.form, solution.form.gram.estimate_from
+    assert 0 < estimated_slack(solution, left_out) < 0.5
+
+    def coarse(rows, c):
+        return Estimate(estimate(rows, c).values + form.signs / 2, error=0.51)
+
+    monkeypatch.setattr(form.gram, "estimate_from", coarse)
+    assert estimated_slack(solution, left_out) < 0
+    assert not approximate.stays_at_zero(solution, left_out)

@@ -8,16 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from reference import VARIANTS, assert_solved, dot, lattices
+from reference import VARIANTS, assert_solved, dot, finish, lattices
 
 import cvxsvm
 from cvxsvm import RBF, Problem, checker, solve
 from cvxsvm.examples import gaussians
-from cvxsvm.proof import enclosed, solver
-from cvxsvm.proof.fast import FastLinearSpace, exact_product, rbf_estimate
-from cvxsvm.proof.solver import finish
+from cvxsvm.gram.sums import exact_product
+from cvxsvm.guess.proposal import propose
+from cvxsvm.qp import approximate, solver
 from cvxsvm.rationals import to_fraction
-from cvxsvm.solving.proposal import propose
+from cvxsvm.svm.reduction import standard_form
+from cvxsvm.svm.solve import solve_from
 
 floats = st.floats(allow_nan=False, allow_infinity=False)
 
@@ -63,7 +64,7 @@ def test_the_float_sieve_on_ties_broken_in_the_last_bit(data, nudges):
     X, y, C = data
     X = np.array(X) * (1 + np.resize(nudges, np.shape(X)) * 2.0**-52)
     problem, start = Problem(X, y, C), np.zeros(len(y))
-    assert_same(finish(problem, start, FastLinearSpace(problem)), finish(problem, start))
+    assert_same(finish(problem, start, use_floats=True), finish(problem, start))
 
 
 @given(arrays(float, 5, elements=floats), arrays(float, (5, 2), elements=floats))
@@ -81,7 +82,7 @@ def test_the_vectorised_sum_at_its_largest_terms():
 def test_the_rbf_estimate_is_within_its_bound(gamma):
     X, y = gaussians(12)
     problem = Problem(X + 1e6, y, kernel=RBF(gamma))
-    values, error = rbf_estimate(problem, np.ones(12))
+    values, error = standard_form(problem).gram.estimate_from(np.arange(12), problem.y)
     with mpmath.workdps(40):
         points = [mpmath.matrix(x) for x in problem.X.tolist()]
         true = [
@@ -94,9 +95,9 @@ def test_the_rbf_estimate_is_within_its_bound(gamma):
 def test_far_rows_settled_in_floats_change_nothing(monkeypatch):
     problem = Problem(*gaussians(320, 3, gap=4), kernel=RBF(0.2))
     fast = solve(problem)
-    monkeypatch.setattr(enclosed, "SMALL", 1000)
+    monkeypatch.setattr(approximate, "SMALL", 1000)
     plain = solve(problem)
-    assert (fast._group < 0).sum() > 100 and (plain._group >= 0).all()
+    assert [len(o._solution.presolved.used) < 220 for o in (fast, plain)] == [True, False]
     assert (fast.categories, fast.objective) == (plain.categories, plain.objective)
     assert fast.margins.tolist() == plain.margins.tolist()
 
@@ -106,7 +107,7 @@ def test_a_row_wrongly_guessed_to_be_far_is_noticed():
     problem = Problem(X, y, 10, kernel=RBF(0.2))
     loose = solve(problem.replace(C=0.3)).alpha  # its far rows are not all far at C = 10
     for guess in (loose, loose * 30):
-        assert solver.prove(problem, guess).objective == solve(problem).objective
+        assert solve_from(problem, guess).objective == solve(problem).objective
 
 
 @pytest.mark.parametrize("kernel", [cvxsvm.Linear(), cvxsvm.Polynomial(2, 1, 1)], ids=str)
@@ -133,5 +134,5 @@ def test_too_many_free_points_give_an_enclosure_that_says_so(monkeypatch, kernel
 )
 def test_the_guess_is_good_on_raw_features(X):
     problem = Problem(X, gaussians(3000, 8)[1])
-    at_C = [alpha == 1 for alpha in (propose(problem), solve(problem).alpha)]
+    at_C = [alpha == 1 for alpha in (propose(standard_form(problem)), solve(problem).alpha)]
     assert at_C[0].sum() > 500 and (at_C[0] != at_C[1]).sum() < 20

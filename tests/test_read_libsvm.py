@@ -7,8 +7,8 @@ import pytest
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading.dataset import read
 from cvxsvm.files.reading.libsvm import libsvm_text, parse_pairs
+from cvxsvm.files.reading.read import read
 
 
 @pytest.fixture

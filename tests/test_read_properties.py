@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading.dataset import read
 from cvxsvm.files.reading.libsvm import libsvm_text, parse_pairs
 from cvxsvm.files.reading.notation import Numbers
+from cvxsvm.files.reading.read import read
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 decimals = st.builds(

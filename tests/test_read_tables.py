@@ -10,7 +10,7 @@ import pytest
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading.dataset import read
+from cvxsvm.files.reading.read import read
 from cvxsvm.problem import Problem
 
 

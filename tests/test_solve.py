@@ -7,18 +7,17 @@ import pytest
 from hostile import hostile_problems
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import KNOWN, VARIANTS, assert_solved, assert_witness, dot, known, lattices
+from reference import KNOWN, VARIANTS, assert_solved, assert_witness, dot, finish, known, lattices
 from scipy.optimize import linprog
 from sklearn.datasets import load_breast_cancer, load_iris
 
 import cvxsvm
 from cvxsvm import Problem, solve
 from cvxsvm.examples import gaussians
-from cvxsvm.proof.dual import DualPoint
-from cvxsvm.proof.exact import ExactOptimum
-from cvxsvm.proof.scores import Scores
-from cvxsvm.proof.solver import finish
-from cvxsvm.proof.spaces import LinearSpace
+from cvxsvm.qp.conditions import Conditions
+from cvxsvm.qp.exact import ExactSolution
+from cvxsvm.qp.point import Point
+from cvxsvm.svm.reduction import standard_form
 
 HOSTILE = hostile_problems()
 
@@ -89,7 +88,7 @@ def test_the_exact_method_finishes_when_every_float_solver_fails(monkeypatch):
     def singular(*args):
         raise np.linalg.LinAlgError
 
-    monkeypatch.setattr(cvxpy.Problem, "solve", fail)
+    monkeypatch.setattr(cvxpy.Problem, "get_problem_data", fail)
     assert_solved(Problem(*gaussians(150, 3)))
     monkeypatch.setattr(np.linalg, "solve", singular)
     assert_solved(Problem(*gaussians(150, 3)))
@@ -97,9 +96,9 @@ def test_the_exact_method_finishes_when_every_float_solver_fails(monkeypatch):
 
 def test_a_point_that_is_not_optimal_is_not_accepted():
     problem = known("three_points")
-    point = DualPoint(problem, LinearSpace(problem), np.array([0.25 + 2**-50, 0, 0.25 + 2**-50]))
+    point = Point(standard_form(problem), np.array([0.25 + 2**-50, 0, 0.25 + 2**-50]))
     with pytest.raises(AssertionError, match="not optimal"):
-        ExactOptimum(point, Scores(point.space, point.w()))
+        ExactSolution(Conditions(point))
 
 
 @given(lattices(most=10))
@@ -150,6 +149,6 @@ def test_a_witness_among_many_rows():
 def test_a_guess_that_overflowed_is_not_taken_for_a_bound(intercept):
     problem = Problem([[1e-160], [-1e-160]], [1, -1], math.inf, intercept=intercept)
     assert_solved(problem, lambda p: pickle.loads(pickle.dumps(solve(p))))
-    point = DualPoint(problem, LinearSpace(problem), np.zeros(2))
-    point.at_bound[:] = True
+    point = Point(standard_form(problem), np.zeros(2))
+    point.at_upper[:] = True
     assert not point.is_feasible()

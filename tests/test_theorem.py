@@ -13,7 +13,7 @@ from cvxsvm import InputError, Problem, formulations, solve_exactly, theorem, va
 from cvxsvm.crosscheck.categories import Inequality, is_feasible
 from cvxsvm.crosscheck.theorem import theorem_for
 from cvxsvm.examples import gaussians, seven_categories
-from cvxsvm.solving.numerical import builder, worth
+from cvxsvm.floats.solutions import builder, objective_factor
 
 EXAMPLE = Problem(*seven_categories(), "1/4")
 
@@ -72,7 +72,7 @@ def edit(monkeypatch, name, old, new):
         ("hard_margin", "0.5 *", "0.6 *", "0.6 ‖w‖²"),
         ("soft_margin", "[margin, slack]", "[margin]", "ξ_i ≥ 0"),
         ("soft_margin", "C @ xi", "C @ xi + 1e-12 * cp.square(b)", "b²"),
-        ("hinge", "y * b", "b", "has −b where the soft margin has −y_i b"),
+        ("hinge", "y * b", "b", "has b where the soft margin has y_i b"),
     ],
 )
 def test_a_slip_is_named_and_refuted_exactly(monkeypatch, name, old, new, words):
@@ -106,7 +106,10 @@ def is_the_svm(name, variant):
             ("hard_margin", "dual") if problem.is_hard else ("soft_margin", "dual", "hinge")
         ):
             value = solve_exactly(builder(name, problem)(problem).program).value
-            if value * Fraction(worth(name, problem)) != cvxsvm.solve(problem).exact.objective:
+            if (
+                value * Fraction(objective_factor(name, problem))
+                != cvxsvm.solve(problem).exact.objective
+            ):
                 return False
     return True
 
@@ -142,4 +145,6 @@ def test_the_symbols_stand_for_the_problem(name):
     for form in ("soft_margin", "dual", "hinge"):
         value = solve_exactly(getattr(formulations, form)(problem).program).value
         expected = Fraction(KNOWN[name]["objective"])
-        assert float(value) * worth(form, problem) == pytest.approx(float(expected), rel=1e-9)
+        assert float(value) * objective_factor(form, problem) == pytest.approx(
+            float(expected), rel=1e-9
+        )

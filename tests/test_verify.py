@@ -17,7 +17,7 @@ from cvxsvm.cli.commands import app
 from cvxsvm.crosscheck import limit, runs
 from cvxsvm.crosscheck import verify as verify_module
 from cvxsvm.examples import gaussians
-from cvxsvm.solving import numerical, settings
+from cvxsvm.floats import settings, solutions
 
 HOSTILE = hostile_problems()
 # Here w is a difference of terms α·y·x that are 1e12 or more times its size.
@@ -115,7 +115,7 @@ def raising(program):
     raise ZeroDivisionError("planted")
 
 
-@pytest.mark.parametrize("name", numerical.NAMES)
+@pytest.mark.parametrize("name", solutions.NAMES)
 def test_a_wrong_program_is_refuted_with_a_counterexample(monkeypatch, name):
     plant(monkeypatch, name, doubled)
     report = verify(Problem(*gaussians(25)))
@@ -154,7 +154,7 @@ def test_a_builder_that_raises_on_these_data_alone_is_not_proven(monkeypatch):
 
 def test_the_theorem_reads_every_program_that_cvxpy_solved(monkeypatch):
     solved, read = [], []
-    run, theorem_for = numerical.run, verify_module.theorem_for
+    run, theorem_for = solutions.run, verify_module.theorem_for
 
     def spy_on_run(program, *args, **kwargs):
         solved.append({variable.id for variable in program.variables()})
@@ -164,10 +164,10 @@ def test_the_theorem_reads_every_program_that_cvxpy_solved(monkeypatch):
         read.extend(built)
         return theorem_for(problem, built)
 
-    monkeypatch.setattr(numerical, "run", spy_on_run)
+    monkeypatch.setattr(solutions, "run", spy_on_run)
     monkeypatch.setattr(verify_module, "theorem_for", spy_on_theorem)
     assert_verified(known("zero_weight").replace(C=1))
-    assert len(solved) >= 6 and all(view.active.all() for view, _ in read)
+    assert len(solved) >= 6 and all(view.has_weight.all() for view, _ in read)
     assert solved == [{variable.id for variable in f.program.variables()} for _, f in read]
 
 
@@ -206,7 +206,7 @@ def test_only_the_side_question_has_a_budget(monkeypatch, kernel, gap):
 
 def test_a_separator_beside_a_witness_is_not_verified(monkeypatch):
     def separating(frame, *args, **kwargs):
-        attempt = numerical.attempt_in(frame, *args, **kwargs)
+        attempt = solutions.attempt_in(frame, *args, **kwargs)
         margins = np.ones(len(frame.problem.y))
         return replace(attempt, solution=replace(attempt.solution, margins=margins))
 
@@ -215,11 +215,11 @@ def test_a_separator_beside_a_witness_is_not_verified(monkeypatch):
 
 
 def test_a_large_problem_gets_one_retry(monkeypatch):
-    monkeypatch.setattr(numerical, "run", lambda *args, **kwargs: "solver_error")
+    monkeypatch.setattr(solutions, "run", lambda *args, **kwargs: "solver_error")
     problem = Problem(*gaussians(20))
-    assert len(list(numerical.attempts(formulations.dual, problem, None))) > 2
-    monkeypatch.setattr(numerical, "RETRY_WORK", numerical.work(problem) / 10)
-    assert len(list(numerical.attempts(formulations.dual, problem, None))) == 2
+    assert len(list(solutions.attempts(formulations.dual, problem, None))) > 2
+    monkeypatch.setattr(solutions, "RETRY_WORK", solutions.work(problem) / 10)
+    assert len(list(solutions.attempts(formulations.dual, problem, None))) == 2
 
 
 @pytest.mark.parametrize("solver", settings.TIME_LIMIT)
@@ -234,7 +234,7 @@ def test_no_solver_exception_escapes(monkeypatch, error):
     def solve(*args, **kwargs):
         raise error
 
-    monkeypatch.setattr(cp.Problem, "solve", solve)
+    monkeypatch.setattr(cp.Problem, "get_problem_data", solve)
     report = verify(Problem(*gaussians(40)))
     assert (report.verdict, report.proven) == ("inconclusive", True)
     assert "it said solver_error" in str(report)
@@ -244,7 +244,7 @@ def test_an_interrupt_does_escape(monkeypatch):
     def solve(*args, **kwargs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(cp.Problem, "solve", solve)
+    monkeypatch.setattr(cp.Problem, "get_problem_data", solve)
     with pytest.raises(KeyboardInterrupt):
         verify(known("three_points"))
 
@@ -266,7 +266,7 @@ CAUSES = [
 
 @pytest.mark.parametrize(("problem", "starts"), CAUSES)
 def test_the_likely_cause_is_measured(monkeypatch, problem, starts):
-    monkeypatch.setattr(numerical, "run", lambda *args, **kwargs: "solver_error")
+    monkeypatch.setattr(solutions, "run", lambda *args, **kwargs: "solver_error")
     report = verify(problem)
     assert len(report.causes) == len(starts) and report.to_dict()["causes"] == [*report.causes]
     for cause, start in zip(report.causes, starts):
@@ -302,7 +302,7 @@ SPOILS = [
 
 @pytest.mark.parametrize(("check", "program", "part"), SPOILS)
 def test_each_check_fails_on_a_spoilt_answer(monkeypatch, check, program, part):
-    attempt_in = numerical.attempt_in
+    attempt_in = solutions.attempt_in
 
     def spoilt(*args, **kwargs):
         attempt = attempt_in(*args, **kwargs)
@@ -311,7 +311,7 @@ def test_each_check_fails_on_a_spoilt_answer(monkeypatch, check, program, part):
         solution = replace(attempt.solution, **{part: getattr(attempt.solution, part) + 0.003})
         return replace(attempt, solution=solution)
 
-    monkeypatch.setattr(numerical, "attempt_in", spoilt)
+    monkeypatch.setattr(solutions, "attempt_in", spoilt)
     report = verify(known("three_points").replace(C=1))
     assert report.verdict == "inconclusive" and not report
     assert {c.name: c.status for c in report.checks}[check] == "inconclusive"
@@ -319,7 +319,7 @@ def test_each_check_fails_on_a_spoilt_answer(monkeypatch, check, program, part):
 
 
 def test_a_failing_solver_is_inconclusive_and_the_optimum_stands(monkeypatch):
-    monkeypatch.setattr(numerical, "run", lambda *args, **kwargs: "solver_error")
+    monkeypatch.setattr(solutions, "run", lambda *args, **kwargs: "solver_error")
     report = verify(known("far_from_origin"))
     assert (report.verdict, report.optimum.exact.b) == ("inconclusive", -12)
     assert report.proven and not any(report.checks)

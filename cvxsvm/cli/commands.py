@@ -18,12 +18,13 @@ from cvxsvm import checker, limits
 from cvxsvm.cli import answers
 from cvxsvm.cli.options import Options, SizeLimit
 from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
+from cvxsvm.display import problem_facts
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
+from cvxsvm.optimum import Optimum, no_optimum
 from cvxsvm.oracle import cases as conformance
 from cvxsvm.oracle.audit import DEFAULT_TOL
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum, no_optimum
 from cvxsvm.tables import Block, Table, as_text, count
 
 app = typer.Typer(
@@ -110,7 +111,7 @@ def solve(
     try:
         optimum = cvxsvm.solve(problem)
     except NotSeparableError as witness:
-        text = _as_text([Table(problem.facts()), str(witness)], facts)
+        text = _as_text([Table(problem_facts(problem)), str(witness)], facts)
         if json:
             text = _as_json(no_optimum(witness), problem, facts)
         code = FAILS if witness.proof == "exact" else INCONCLUSIVE

@@ -12,7 +12,8 @@ from typer import Option
 
 from cvxsvm import examples, limits
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading.dataset import Dataset, read
+from cvxsvm.files.reading.dataset import Dataset
+from cvxsvm.files.reading.read import read
 from cvxsvm.kernels import Kernel, Precomputed, kernel_by_name
 from cvxsvm.problem import Problem
 

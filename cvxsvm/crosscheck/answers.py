@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fractions import Fraction
 
-from cvxsvm.crosscheck import limit
+from cvxsvm.crosscheck import hard_margin
 from cvxsvm.crosscheck.causes import likely_causes
 from cvxsvm.crosscheck.checks import Check
 from cvxsvm.crosscheck.compare import compare
 from cvxsvm.crosscheck.runs import Run, Runner
 from cvxsvm.errors import NotSeparableError
-from cvxsvm.proof.distance import Yardstick
-from cvxsvm.proof.optimum import Optimum
-from cvxsvm.solving.numerical import NAMES, Solution
+from cvxsvm.floats.distance import Yardstick
+from cvxsvm.floats.solutions import NAMES, Solution
+from cvxsvm.optimum import Optimum
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Answers:
 
     optimum: Optimum | None
     runs: dict[str, Run]
-    hard: limit.HardMargin | None
+    hard: hard_margin.HardMargin | None
     soft_C: Fraction | None = None  # for C = ∞: the C of the soft margin and the hinge form
 
     @property
@@ -32,7 +32,7 @@ class Answers:
 
     @property
     def witness(self) -> NotSeparableError | None:
-        return self.hard.witness if isinstance(self.hard, limit.Overlapping) else None
+        return self.hard.witness if isinstance(self.hard, hard_margin.Overlapping) else None
 
     def checks(self, tol: float, proven: bool) -> list[Check]:
         """The checks that apply, in order. `proven` says whether the theorem holds."""
@@ -53,15 +53,15 @@ def answers_to(optimum: Optimum, runner: Runner) -> Answers:
     """Have cvxpy solve each program of the optimum's problem."""
     problem, proven = optimum.problem, Yardstick(optimum)
     if problem.is_hard:
-        hard = limit.separable(optimum, runner)
+        hard = hard_margin.separable(optimum, runner)
         runs = hard.runs | {"dual": runner.run("dual", problem, proven)}
         return Answers(optimum, runs, hard, hard.soft.exact.C)
     runs = {name: runner.run(name, problem, proven) for name in ("soft_margin", "dual", "hinge")}
     if problem.is_squared:  # no finite C makes the squared hinge a hard margin
         return Answers(optimum, runs, None)
-    return Answers(optimum, runs, limit.side_question(problem, runner))
+    return Answers(optimum, runs, hard_margin.side_question(problem, runner))
 
 
 def answers_without_optimum(witness: NotSeparableError, runner: Runner) -> Answers:
     """A hard margin was asked for and none exists, so that program is the only one to solve."""
-    return Answers(None, {}, limit.overlapping(witness, runner))
+    return Answers(None, {}, hard_margin.overlapping(witness, runner))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxsvm.kernels import Precomputed
+from cvxsvm.floats.frames import radius
+from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum
 from cvxsvm.rationals import EPS
-from cvxsvm.solving.frames import radius
 
 WIDE_COLUMN = 1e4  # its square enters K, and so takes half of float64's 16 digits
 LARGE_COST = 1e10  # past this C·R², the dual's α stops giving a good w
@@ -32,9 +31,9 @@ def too_narrow(hard: Optimum) -> bool:
 
 
 def _wide_column(problem: Problem) -> str | None:
-    widths = np.ptp(problem.X[problem.active], axis=0)
+    widths = np.ptp(problem.X[problem.has_weight], axis=0)
     varying = np.sort(widths[widths > 0])
-    if isinstance(problem.kernel, Precomputed) or len(varying) < 2:
+    if not problem.kernel.has_coordinates or len(varying) < 2:
         return None
     ratio = varying[-1] / np.median(varying[:-1])
     if not ratio >= WIDE_COLUMN:

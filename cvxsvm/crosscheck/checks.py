@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvxsvm.floats.distance import Yardstick
+from cvxsvm.floats.solutions import Solution, objective_factor
 from cvxsvm.problem import Problem
-from cvxsvm.proof.distance import Yardstick
-from cvxsvm.solving.numerical import Solution, worth
 
 VERIFIED, REFUTED, INCONCLUSIVE = "verified", "refuted", "inconclusive"
 
@@ -83,10 +83,13 @@ def residuals(solution: Solution, problem: Problem, proven: Yardstick) -> dict[s
     """What can be measured on one solution alone, by the name of the check."""
     if solution.objective is None:
         return {"equal_objectives": math.inf}
-    value, active = np.float64(proven.optimum.objective), problem.active
+    value, active = np.float64(proven.optimum.objective), problem.has_weight
     f = problem.y * solution.margins
     found = {
-        "equal_objectives": abs(solution.objective * worth(solution.name, problem) - value) / value,
+        "equal_objectives": abs(
+            solution.objective * objective_factor(solution.name, problem) - value
+        )
+        / value,
         "same_classifier": max(proven.relative(solution.w - proven.w), proven.f_error(f)),
     }
     if solution.name == "dual":
@@ -131,7 +134,7 @@ def _alpha_misfit(dual: Solution, problem: Problem, proven: Yardstick) -> float:
     A point a hair from the margin may have any α in a float solution, so each point counts with
     the lesser of its two distances from the rule.
     """
-    active, optimum = problem.active, proven.optimum
+    active, optimum = problem.has_weight, proven.optimum
     alpha, unit = dual.alpha[active], optimum.alpha.max()
     beyond = (optimum.margins[active] - 1) / proven.f_unit
     due = np.where(beyond < 0, optimum.alpha[active], 0)
@@ -141,7 +144,7 @@ def _alpha_misfit(dual: Solution, problem: Problem, proven: Yardstick) -> float:
 
 def _margin_misfit(primal: Solution, problem: Problem, proven: Yardstick) -> float:
     """How far the primal's margins, moved to the middle b, are from their categories' ranges."""
-    active, optimum = problem.active, proven.optimum
+    active, optimum = problem.has_weight, proven.optimum
     shift = np.median((problem.y * primal.margins)[active] - proven.f)
     margins = (primal.margins - problem.y * np.clip(shift, -proven.b_room, proven.b_room))[active]
     exact = optimum.margins[active]

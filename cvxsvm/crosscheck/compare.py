@@ -8,15 +8,17 @@ import numpy as np
 
 from cvxsvm.crosscheck.checks import INCONCLUSIVE, VERIFIED, Check, between, statements
 from cvxsvm.crosscheck.runs import Run, shortfalls
+from cvxsvm.floats.distance import Yardstick
+from cvxsvm.floats.solutions import objective_factor
 from cvxsvm.problem import Problem
-from cvxsvm.proof.distance import Yardstick
-from cvxsvm.solving.numerical import worth
 
 
 def compare(runs: dict[str, Run], proven: Yardstick, soft: Problem, tol: float) -> list[Check]:
     """All but `hard_margin_limit`. `soft` is the problem that the soft forms were given."""
     optimum, found = proven.optimum, {name: run.solution for name, run in runs.items()}
-    values = [s.objective * worth(name, soft) for name, s in found.items() if s.objective]
+    values = [
+        s.objective * objective_factor(name, soft) for name, s in found.items() if s.objective
+    ]
     shared = between(found["soft_margin"], found["dual"], optimum.problem, proven)
     shared["equal_objectives"] = np.ptp([*values, optimum.objective]) / optimum.objective
 

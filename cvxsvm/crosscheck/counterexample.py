@@ -14,15 +14,15 @@ import numpy as np
 
 from cvxsvm.crosscheck.theorem import Theorem
 from cvxsvm.errors import NotSeparableError
+from cvxsvm.floats.solutions import builder
 from cvxsvm.kernels import Precomputed
 from cvxsvm.lagrangian import w_from_alpha
+from cvxsvm.optimum import ExactValues
 from cvxsvm.problem import Problem
 from cvxsvm.programs.errors import NotConvex
 from cvxsvm.programs.solving import solve_exactly
 from cvxsvm.programs.values import value_at
-from cvxsvm.proof.exact import ExactValues
-from cvxsvm.proof.solver import solve
-from cvxsvm.solving.numerical import builder
+from cvxsvm.svm.solve import solve
 from cvxsvm.tables import Block, show
 
 TRIES = 24

@@ -10,11 +10,12 @@ from typing import Any
 from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
 from cvxsvm.crosscheck.counterexample import Refutation
 from cvxsvm.crosscheck.theorem import Theorem
+from cvxsvm.display import category_blocks, optimum_facts, problem_facts
 from cvxsvm.errors import NotSeparableError
+from cvxsvm.floats.solutions import Solution, objective_factor
 from cvxsvm.immutable import Immutable
+from cvxsvm.optimum import Optimum, no_optimum
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum, no_optimum
-from cvxsvm.solving.numerical import Solution, worth
 from cvxsvm.tables import Block, Shown, Table, show
 
 
@@ -75,15 +76,15 @@ class Report(Immutable, Shown):
         }
 
     def facts(self) -> list[tuple[str, str]]:
-        proof = self.optimum.facts() if self.optimum else [("witness", str(self.witness))]
-        return self.problem.facts() + proof
+        proof = optimum_facts(self.optimum) if self.optimum else [("witness", str(self.witness))]
+        return problem_facts(self.problem) + proof
 
     def blocks(self) -> list[Block]:
         checks = [(c.name, c.statement, _residual(c), c.status) for c in self.checks]
         return [
             Table(self.facts()),
             *self.theorem.summary(),
-            *([self._side_by_side(), *self.optimum.category_blocks()] if self.optimum else []),
+            *([self._side_by_side(), *category_blocks(self.optimum)] if self.optimum else []),
             Table(checks, ("check", "statement", "residual", "status")),
             "\n".join([f"{self.verdict}: {self._conclusion()}", *self._notes()]),
             *([] if self.refutation is None else self.refutation.blocks()),
@@ -123,7 +124,12 @@ class Report(Immutable, Shown):
             else:
                 norm = float(s.w @ s.w) ** 0.5
                 rows.append(
-                    [label, show(s.objective * worth(name, soft)), show(norm, 5), show(s.b, 5)]
+                    [
+                        label,
+                        show(s.objective * objective_factor(name, soft)),
+                        show(norm, 5),
+                        show(s.b, 5),
+                    ]
                 )
         return Table(rows, ("solved by cvxpy", "objective", "‖w‖", "b"))
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cvxsvm.crosscheck.checks import residuals, statements
+from cvxsvm.floats.distance import Yardstick
+from cvxsvm.floats.frames import Frame, frame_at, power_of_two, radius
+from cvxsvm.floats.settings import DEFAULT, EAGER_TO_STOP, NOT_DCP
+from cvxsvm.floats.solutions import Builder, Solution, attempt_in, attempts, builder
 from cvxsvm.formulations import Formulation
 from cvxsvm.problem import Problem
-from cvxsvm.proof.distance import Yardstick
-from cvxsvm.solving.frames import Frame, frame_at, power_of_two, radius
-from cvxsvm.solving.numerical import Builder, Solution, attempt_in, attempts, builder
-from cvxsvm.solving.settings import DEFAULT, EAGER_TO_STOP, NOT_DCP
 
 BROKEN = "broken"  # a status of ours: the program could not be built, or its answer not read
 

@@ -11,10 +11,10 @@ import cvxpy as cp
 import numpy as np
 
 from cvxsvm.crosscheck.steps import Programs, Step, steps
+from cvxsvm.floats.solutions import NAMES, builder
 from cvxsvm.formulations import Formulation
 from cvxsvm.kernels import Linear, Polynomial
 from cvxsvm.problem import Problem
-from cvxsvm.solving.numerical import NAMES, builder
 from cvxsvm.symbolic.board import Board, Section
 from cvxsvm.symbolic.derive import lagrangian_lines, slackness_lines, stationarity_lines
 from cvxsvm.symbolic.duality import Duality
@@ -140,10 +140,10 @@ def _prove(loss: str, intercept: str, built: Iterable[tuple[Problem, Formulation
 
 def _read(name: str, program: cp.Problem, problem: Problem) -> Program:
     """The program's formulas on the rows of positive weight, once it is seen to ignore the rest."""
-    m = problem.active.sum() if name == "hard_margin" else len(problem.y)
+    m = problem.has_weight.sum() if name == "hard_margin" else len(problem.y)
     formulas = read(program, Sizes(int(m), problem.features.shape[1]))
     has_no_bound = name == "dual" and (problem.is_hard or problem.is_squared)
-    if problem.active.all() or not has_no_bound:
+    if problem.has_weight.all() or not has_no_bound:
         return formulas
     held_at_zero = Constraint(ZERO, IGNORED.formula * ALPHA.formula)
     if held_at_zero not in formulas.constraints:

@@ -14,10 +14,10 @@ from cvxsvm.crosscheck.report import Report
 from cvxsvm.crosscheck.runs import Runner
 from cvxsvm.crosscheck.theorem import theorem_for
 from cvxsvm.errors import InputError, NotSeparableError
+from cvxsvm.floats.settings import solver_name
 from cvxsvm.problem import Problem, require_problem
-from cvxsvm.proof.solver import solve
 from cvxsvm.rationals import positive_number, to_float
-from cvxsvm.solving.settings import solver_name
+from cvxsvm.svm.solve import solve
 
 
 def verify(problem: Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report:

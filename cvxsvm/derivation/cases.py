@@ -16,8 +16,8 @@ import numpy as np
 
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.problem import Problem
-from cvxsvm.proof.solver import solved
 from cvxsvm.rationals import Array
+from cvxsvm.svm.solve import solved
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from cvxsvm.derivation.runs import Runs
 from cvxsvm.oracle.audit import checked_tol
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.problem import Problem
-from cvxsvm.proof.solver import solve
+from cvxsvm.svm.solve import solve
 from cvxsvm.symbolic.formula import ONE, C, Formula, M
 from cvxsvm.symbolic.notation import TEXT
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import operator
 import random
@@ -16,12 +15,12 @@ import numpy as np
 
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.kernels import Kernel, Linear, Precomputed
+from cvxsvm.optimum import Optimum
 from cvxsvm.oracle.cases import cases
 from cvxsvm.oracle.reproduction import problem_code
 from cvxsvm.oracle.shrink import is_flat, shrink
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum
-from cvxsvm.proof.solver import solved
+from cvxsvm.svm.solve import solved
 from cvxsvm.vectors import Operator, Vector, refusing_ambiguity
 
 Claim = Callable[[Optimum], Any]
@@ -116,10 +115,9 @@ class _Judge:
 
     def is_false(self, problem: Problem) -> bool:
         try:
-            optimum = copy.copy(solved(problem))
+            optimum = solved(problem)
         except NotSeparableError:
             return False
-        optimum.categories = Vector(optimum.categories)
         try:
             if self._holds(optimum):
                 return False

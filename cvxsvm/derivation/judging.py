@@ -15,8 +15,8 @@ from cvxsvm.derivation.runs import Run, Runs
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.problem import Problem
 from cvxsvm.programs.matrices import exact_array, floats, times, zeros
-from cvxsvm.proof.solver import solve
 from cvxsvm.rationals import Array, to_fmpq, to_fraction
+from cvxsvm.svm.solve import solve
 from cvxsvm.tables import show
 
 # On a well-conditioned case, rounded constants move an answer by far less than this share of it.

@@ -20,8 +20,8 @@ from cvxsvm.derivation.runs import Run, Runs, substituted
 from cvxsvm.programs.errors import NotConvex, NotQuadratic
 from cvxsvm.programs.solution import ExactSolution
 from cvxsvm.programs.solving import solve_exactly
-from cvxsvm.proof.solver import solve
 from cvxsvm.rationals import Array, to_fraction
+from cvxsvm.svm.solve import solve
 from cvxsvm.tables import show
 
 MULTIPLES = 0, 2, -1, 1024  # of the SVM's optimum, to try against it

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from fractions import Fraction
 from typing import Any
 
@@ -22,7 +21,7 @@ def build(problem: Problem, claim: str, evidence: dict[str, Any]) -> dict[str, A
 
 def describe(problem: Problem) -> dict[str, Any]:
     """The whole problem as plain data, with every real number exact."""
-    parameters = dataclasses.asdict(problem.kernel)
+    parameters = vars(problem.kernel)
     return {
         "X": as_text(problem.exact.X),
         "y": problem.y.astype(int).tolist(),

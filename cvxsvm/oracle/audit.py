@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxsvm.display import problem_facts
+from cvxsvm.optimum import Optimum
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.diagnosis import Diagnosis, diagnose
 from cvxsvm.oracle.measure import Measurement
 from cvxsvm.oracle.reproduction import audit_code
 from cvxsvm.problem import Problem, require_problem
-from cvxsvm.proof.optimum import Optimum
 from cvxsvm.rationals import positive_number, to_float
 from cvxsvm.tables import Block, Code, Shown, Table, show
 
@@ -106,7 +107,7 @@ class Audit(Shown):
     def _explanation(self) -> list[str]:
         if self.explained_by is None:
             return []
-        problem = dict(self.explained_by.facts())["problem"]
+        problem = dict(problem_facts(self.explained_by))["problem"]
         flipped = "; classes swapped" * (self.explained_by.classes != self.problem.classes)
         return [f"In all, the answer passes for {problem}{flipped}."]
 
@@ -117,13 +118,13 @@ class Audit(Shown):
                 show(p.found, 4),
                 show(p.expected, 4),
                 f"{p.error:.2g}",
-                "too far" * int(p.error > self.tol),
+                "too far" if p.error > self.tol else "",
             )
             for p in self._found.parts
         ]
         word = "passes" if self.ok else "fails"
         blocks: list[Block] = [
-            Table(self.problem.facts()),
+            Table(problem_facts(self.problem)),
             Table(rows, ("judged", "found", "expected", "error", "")),
             f"{word}: it is {self.error:.3g} from the nearest optimum, and tol is {self.tol:g}.",
             *map(str, self.diagnoses),

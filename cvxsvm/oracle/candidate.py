@@ -12,10 +12,10 @@ import numpy as np
 from cvxsvm.errors import InputError
 from cvxsvm.files.models import Model, read_answer
 from cvxsvm.immutable import Immutable
-from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
+from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial
 from cvxsvm.labels import label_key
 from cvxsvm.oracle.matching import spread_over_rows
-from cvxsvm.problem import Problem, describe_kernel, require_problem
+from cvxsvm.problem import Problem, require_problem
 from cvxsvm.rationals import Array, frozen, to_float
 
 
@@ -99,7 +99,7 @@ class Candidate(Immutable):
         coef = sign * _vector(estimator.dual_coef_, "dual_coef_")
         index, vectors = estimator.support_, _floats(estimator.support_vectors_, "support_vectors_")
         # SVC numbers the rows that are left once those of weight 0 are dropped.
-        kept = np.flatnonzero(problem.active)
+        kept = np.flatnonzero(problem.has_weight)
         for rows in (kept, np.arange(len(problem.y))):
             if (
                 index.max(initial=0) < len(rows)
@@ -132,7 +132,7 @@ def from_model(problem: Problem, model: Model, index_base: int) -> Candidate:
         return Candidate(w=sign * model.w, b=sign * model.b)
     assert model.vectors is not None and model.coef is not None
     answer = {"dual_coef": sign * model.coef, "b": sign * model.b}
-    if isinstance(model.kernel, Precomputed):
+    if not model.kernel.has_coordinates:
         serials = [vector.get(0, 0) - 1 for vector in model.vectors]
         return Candidate.from_support(problem, indices=serials, **answer)
     if len(model.vectors) > len(problem.y):
@@ -202,6 +202,6 @@ def _require_kernel(problem: Problem, kernel: Kernel) -> None:
     ours, theirs = ([to_float(v) for v in vars(k).values()] for k in (problem.kernel, kernel))
     if kernel.name != problem.kernel.name or not np.allclose(ours, theirs, rtol=1e-5, atol=0):
         raise InputError(
-            f"The model has the {describe_kernel(kernel)}, but the problem has the "
-            f"{describe_kernel(problem.kernel)}. Give both the same kernel."
+            f"The model has the {kernel.describe()}, but the problem has the "
+            f"{problem.kernel.describe()}. Give both the same kernel."
         )

@@ -12,10 +12,10 @@ from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
 from cvxsvm.files.models import CASE_FORMAT
 from cvxsvm.files.reading.libsvm import libsvm_text
-from cvxsvm.kernels import KERNEL_NAMES, Precomputed, kernel_name
+from cvxsvm.kernels import KERNEL_NAMES, kernel_name
 from cvxsvm.oracle import catalogue
 from cvxsvm.problem import Problem
-from cvxsvm.proof.solver import solved
+from cvxsvm.svm.solve import solved
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def export(chosen: list[Case], folder: Path) -> None:
 
 
 def _data_text(problem: Problem) -> str:
-    if not isinstance(problem.kernel, Precomputed):
+    if problem.kernel.has_coordinates:
         return libsvm_text(problem.exact.X, problem.y)
     # For a precomputed kernel LIBSVM wants a serial number, and no gaps.
     rows = (" ".join(f"{j}:{v!r}" for j, v in enumerate(row, 1)) for row in problem.X.tolist())

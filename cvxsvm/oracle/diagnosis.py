@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxsvm import lagrangian
+from cvxsvm.floats.frames import centred_features
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.measure import BALANCE, BOX, DECISION, Measurement
 from cvxsvm.oracle.neighbours import Explanation, explain
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
-from cvxsvm.solving.frames import centred_features
 from cvxsvm.tables import show
 
 
@@ -56,13 +56,13 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
 
 
 def _right_but_for_b(found: Measurement, tol: float) -> bool:
-    miss = found.g[found.problem.active] - found.proven.f
+    miss = found.g[found.problem.has_weight] - found.proven.f
     return found.candidate.b is not None and np.ptp(miss) / 2 <= tol * found.proven.f_unit
 
 
 def _wrong_intercept(found: Measurement) -> Diagnosis:
     problem, b, g = found.problem, found.candidate.b, found.g
-    optimum, y, active = found.proven.optimum, problem.y, problem.active
+    optimum, y, active = found.proven.optimum, problem.y, problem.has_weight
     alpha = optimum.alpha if found.alpha is None else found.alpha
     margin_at_one = y - g  # the b that would put each row on its margin
     support = alpha > 1e-6 * alpha.max()
@@ -184,7 +184,7 @@ def _float32_kernel(found: Measurement) -> Diagnosis | None:
 def _kkt_residual(found: Measurement, alpha: Array, g: Array) -> float:
     """How far the rows' lower limits on b exceed their upper limits: SMO's stopping rule."""
     problem, b = found.problem, found.candidate.b
-    can_grow = problem.active & (alpha < problem.upper * (1 - 1e-9))
+    can_grow = problem.has_weight & (alpha < problem.upper * (1 - 1e-9))
     can_shrink = alpha > 1e-12 * alpha.max()
     y, limits = problem.y, problem.y - g
     low = limits[np.where(y > 0, can_grow, can_shrink)].max(initial=-np.inf if b is None else b)
@@ -197,13 +197,13 @@ def _suboptimal(found: Measurement, tol: float) -> Diagnosis:
     problem, optimum = found.problem, found.proven.optimum
     alpha = optimum.alpha if found.alpha is None else found.alpha
     X, margins = centred_features(problem), problem.y * found.f
-    xi = np.maximum(0, 1 - margins) * problem.active
+    xi = np.maximum(0, 1 - margins) * problem.has_weight
     C = 2 * max(alpha.max(), optimum.alpha.max()) if problem.is_hard else problem.costs
     b = np.mean(found.f - X @ found.w)
     terms = lagrangian.gap_terms(X, problem.y, C, found.w, b, xi, alpha)
     if problem.is_squared:
         miss = np.divide(
-            (2 * C * xi - alpha) ** 2, 4 * C, out=np.zeros(len(xi)), where=problem.active
+            (2 * C * xi - alpha) ** 2, 4 * C, out=np.zeros(len(xi)), where=problem.has_weight
         )
         terms = terms._replace(bound_slackness=miss)
     by_row = np.abs(terms.margin_slackness + terms.bound_slackness)

@@ -32,7 +32,7 @@ def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bo
 
     full = np.zeros(m)
     for point, found in given.items():
-        rows = np.array([i for i in copies[point] if problem.active[i]] or copies[point])
+        rows = np.array([i for i in copies[point] if problem.has_weight[i]] or copies[point])
         labels = problem.y[rows]
         if len(set(labels)) == 1:
             shares = [(rows, sum(found))]
@@ -46,7 +46,7 @@ def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bo
                 "say which is meant. Give indices, or the signed dual_coef."
             )
         for some, total in shares:
-            weights = problem.sample_weight[some] + ~problem.active[some]
+            weights = problem.sample_weight[some] + ~problem.has_weight[some]
             full[some] = total * (weights / weights.sum())
     return full
 

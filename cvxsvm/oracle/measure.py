@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxsvm.display import describe_proof
 from cvxsvm.errors import CvxsvmError, InputError
+from cvxsvm.floats.distance import Yardstick
+from cvxsvm.floats.frames import centred_features
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.problem import Problem
-from cvxsvm.proof.distance import Yardstick
-from cvxsvm.proof.solver import solved
 from cvxsvm.rationals import Array
-from cvxsvm.solving.frames import centred_features
+from cvxsvm.svm.solve import solved
 
 # The parts that a diagnosis asks about, by the names that the review prints.
 DECISION, BOX, BALANCE = "f = w·x + b", "α in its box", "Σ α·y"
@@ -66,7 +67,7 @@ class Measurement:
             self._add_w("w", candidate.w - proven.w)
         if b is None and problem.intercept == "none":
             b = 0.0
-        self.f = self.g + (np.median(proven.f - self.g[problem.active]) if b is None else b)
+        self.f = self.g + (np.median(proven.f - self.g[problem.has_weight]) if b is None else b)
         if b is not None:
             low, high = optimum.b_interval
             expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
@@ -99,7 +100,9 @@ class Measurement:
             curvature += (change @ problem.y) ** 2
         if problem.is_squared:
             slope -= optimum.xi
-            curvature += (change[problem.active] ** 2 / problem.costs[problem.active]).sum() / 2
+            curvature += (
+                change[problem.has_weight] ** 2 / problem.costs[problem.has_weight]
+            ).sum() / 2
         gain, best = change @ slope - curvature / 2, optimum.objective
         self.parts.append(Part("dual objective", abs(gain) / best, best + gain, best))
 
@@ -113,7 +116,7 @@ def yardstick(problem: Problem) -> Yardstick:
         optimum = solved(problem)
         if not optimum.is_narrow:
             raise CvxsvmError(
-                f"The optimum is not known well enough to judge by: {optimum.remark}."
+                f"The optimum is not known well enough to judge by: {describe_proof(optimum)}."
             )
         problem.memo["yardstick"] = Yardstick(optimum)
     return problem.memo["yardstick"]

@@ -14,7 +14,7 @@ import numpy as np
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.oracle.measure import Measurement, yardstick
 from cvxsvm.problem import INTERCEPTS, LOSSES, Problem
-from cvxsvm.proof.solver import SIDE_EFFORT, solved
+from cvxsvm.svm.solve import SIDE_EFFORT, solved
 
 SMALL = 20_000  # up to so many numbers, C is searched together with the loss and the intercept
 C_CHANGES = 3  # a fitted C can take any value, so it counts as several changes
@@ -69,7 +69,7 @@ def _options(found: Measurement, tol: float, vary_C: bool) -> Iterator[Explanati
     """Neighbours and the candidate's error in each, the simpler ones first."""
     problem, b = found.problem, found.candidate.b
     sides = [problem.classes[1]]
-    if found.w @ found.proven.w < 0 or found.f[problem.active] @ found.proven.f < 0:
+    if found.w @ found.proven.w < 0 or found.f[problem.has_weight] @ found.proven.f < 0:
         sides.insert(0, problem.classes[0])
     losses = [problem.loss] if problem.is_hard else LOSSES
     # A b that is not 0 rules out "none" with no need to solve.
@@ -130,7 +130,7 @@ def _with_optimum(problem: Problem) -> Problem:
 
 def _fitted_C(found: Measurement, kind: Problem) -> Fraction | None:
     """The C at which `kind` could have this answer. The audit then decides whether it does."""
-    active, s = kind.active, kind.sample_weight[kind.active]
+    active, s = kind.has_weight, kind.sample_weight[kind.has_weight]
     alpha = found.candidate.alpha_for(kind)
     if alpha is not None and alpha.sum() < 1e-9 * found.proven.optimum.alpha.sum():
         return None  # a solver's 0, which some tiny C would fit

@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 
 from cvxsvm.errors import CvxsvmError
-from cvxsvm.kernels import Precomputed
 from cvxsvm.problem import Problem
-from cvxsvm.proof.solver import solved
 from cvxsvm.rationals import Array
+from cvxsvm.svm.solve import solved
 
 Change = Callable[[], Problem]
 
@@ -64,7 +63,7 @@ def _simplifications(problem: Problem) -> Iterator[Change]:
     if not problem.is_hard:
         for C in (1, problem.C * 4, problem.C / 4):
             yield partial(problem.replace, C=C)
-    if not isinstance(problem.kernel, Precomputed):
+    if problem.kernel.has_coordinates:
         for simpler in _simpler_points(X):
             yield partial(problem.replace, X=simpler)
 

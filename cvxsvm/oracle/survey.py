@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cvxsvm import progress
+from cvxsvm.display import problem_facts
 from cvxsvm.immutable import Immutable
 from cvxsvm.oracle.cases import Case
 from cvxsvm.oracle.diagnosis import Diagnosis
@@ -51,7 +52,7 @@ class Failure(Shown):
     def blocks(self) -> list[Block]:
         code = problem_code(self.problem)
         paste: list[Block] = ["To reproduce:", Code(code)] if code else []
-        return [Table(self.problem.facts()), *map(str, self.diagnoses), *paste]
+        return [Table(problem_facts(self.problem)), *map(str, self.diagnoses), *paste]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from cvxsvm.optimum import Optimum
 from cvxsvm.plot import points, style
 from cvxsvm.plot.results import heading
 from cvxsvm.plot.style import BLUE, BOUNDARY, GREEN, MARGIN, ORANGE, SLACK, Entry
-from cvxsvm.proof.optimum import Optimum
 from cvxsvm.rationals import Array
 from cvxsvm.tables import show
 

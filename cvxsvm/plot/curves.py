@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.plot import points, style
 from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of
 from cvxsvm.plot.style import BLACK, GREEN, GREY, PURPLE, RED
-from cvxsvm.problem import Problem, describe_settings
-from cvxsvm.proof.solver import solve
+from cvxsvm.problem import Problem
 from cvxsvm.rationals import Number
+from cvxsvm.svm.solve import solve
 
 FAR = 30  # past this margin the axis turns logarithmic, or the bend at 1 would vanish
 ALLOWED: dict[str, Any] = {"color": "#CCCCCC", "linewidth": 3}
@@ -29,7 +30,7 @@ def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
         )
     ax, problem, s = style.axes(ax), optimum.problem, optimum.problem.sample_weight
     weighted = (s != 1).any() and not problem.is_hard
-    alpha = optimum.alpha / np.where(problem.active & weighted, s, 1)
+    alpha = optimum.alpha / np.where(problem.has_weight & weighted, s, 1)
     _, entries = points.draw_categories(ax, optimum, np.column_stack([optimum.margins, alpha]))
 
     low, high = min(optimum.margins.min(), 0) - 0.3, max(optimum.margins.max(), 2) + 0.3
@@ -91,7 +92,7 @@ def _along(problem: Problem, Cs: Any) -> list[Problem]:
 
 def _default_Cs(problem: Problem) -> list[str]:
     """Scaling the points by t scales the telling values of C by 1/t²."""
-    spread = problem.features[problem.active].var(axis=0).sum() or 1
+    spread = problem.features[problem.has_weight].var(axis=0).sum() or 1
     first = round(-np.log10(spread)) - 2
     return [f"{digit}e{first + k}" for k in range(6) for digit in (1, 2, 5)][:-2]
 

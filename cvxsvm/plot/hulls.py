@@ -8,11 +8,12 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Polygon
 from scipy.spatial import ConvexHull, QhullError
 
+from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.plot import points, style
 from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of
 from cvxsvm.plot.style import BLACK, CLASSES, GREY, RED, Entry, Mark
-from cvxsvm.problem import Problem, describe_settings
+from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array, to_floats
 from cvxsvm.tables import show
 
@@ -83,7 +84,7 @@ def _meeting(ax: Axes, problem: Problem, places: Array, u: Array) -> list[Entry]
     common = u @ places / 2  # each class's weights sum to 1, and give the same x
     entries = []
     for sign in (1, -1):
-        side = problem.active & (problem.y == sign)
+        side = problem.has_weight & (problem.y == sign)
         hull = _hull(ax, places[side], CLASSES[sign].colour, "-" if sign > 0 else "--")
         entries.append((hull, f"hull of {points.class_name(problem, sign)}"))
         for place in places[side & (u > 0)]:
@@ -96,7 +97,7 @@ def _origin(ax: Axes, problem: Problem, places: Array, u: Array) -> list[Entry]:
     signed = problem.y[:, None] * places
     if dimension(problem) == 1:
         signed[:, 1] = 0
-    hull = _hull(ax, signed[problem.active], GREY, "-")
+    hull = _hull(ax, signed[problem.has_weight], GREY, "-")
     ax.plot(0, 0, gid="common", zorder=6, **COMMON.style())
     return [(hull, "hull of the y·x"), style.key("Σ u·y·x = 0", **COMMON.style(0.85))]
 

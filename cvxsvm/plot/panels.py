@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 
 from cvxsvm.errors import InputError
 from cvxsvm.kkt import Category
+from cvxsvm.optimum import Optimum
 from cvxsvm.plot import style
 from cvxsvm.plot.boundary import DISTORTED
 from cvxsvm.plot.results import Result, caution, outcome_of
 from cvxsvm.plot.style import Entry
 from cvxsvm.plot.views import overview
-from cvxsvm.proof.optimum import Optimum
 from cvxsvm.rationals import Array
 
 COUNT = re.compile(r" \([\d,]+\)(?=\n)")  # of a category's points, which differs between panels

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxsvm.kkt import MEANING, Category
+from cvxsvm.optimum import Optimum
 from cvxsvm.plot import style
 from cvxsvm.plot.results import Result, dimension, problem_of
 from cvxsvm.plot.style import CLASSES, OUTLINES, Entry
 from cvxsvm.problem import Problem
-from cvxsvm.proof.optimum import Optimum
 from cvxsvm.rationals import Array
 
 SAMPLE = 2_000  # more points than this only hide each other

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
-from cvxsvm.kernels import Precomputed
-from cvxsvm.problem import Problem, describe_settings
-from cvxsvm.proof.optimum import Optimum
-from cvxsvm.proof.solver import solved
+from cvxsvm.optimum import Optimum
+from cvxsvm.problem import Problem
+from cvxsvm.svm.solve import solved
 from cvxsvm.tables import count, show
 
 Result = Optimum | Problem | NotSeparableError
@@ -36,7 +36,7 @@ def outcome_of(result: Result) -> Optimum | NotSeparableError:
 
 def dimension(problem: Problem) -> int | None:
     """The number of features. A Gram matrix gives its points no coordinates."""
-    return None if isinstance(problem.kernel, Precomputed) else problem.X.shape[1]
+    return problem.X.shape[1] if problem.kernel.has_coordinates else None
 
 
 def require_coordinates(problem: Problem) -> None:

@@ -1,1 +1,1 @@
-"""The proof: from a guess at α to an `Optimum`, in exact or ball arithmetic."""
+"""Only here so that models pickled by version 0.1 open."""

@@ -207,7 +207,8 @@ def simplified(program: Program) -> tuple[Program, dict[Symbol, Formula]]:
 def _settled_by_an_equation(program: Program) -> dict[Symbol, Formula]:
     # Keep the variables of the objective where there is a choice, and the earlier ones.
     in_objective = program.objective.symbols
-    for variable in sorted(program.variables[::-1], key=lambda v: v in in_objective):
+    last_first = program.variables[::-1]
+    for variable in sorted(last_first, key=lambda v: v in in_objective):
         for constraint in program.constraints:
             if constraint.is_equality and (solved := solved_for(variable, constraint.formula)):
                 return {variable: solved[0]}

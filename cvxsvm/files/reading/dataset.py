@@ -1,60 +1,40 @@
-"""Read a labelled data set from a table or from a file in LIBSVM's format."""
+"""A labelled data set, with an account of how it was read."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
-from cvxsvm import progress
-from cvxsvm.errors import InputError
-from cvxsvm.files.reading import cells, libsvm, options, table
-from cvxsvm.files.reading.data import Dataset
-from cvxsvm.files.reading.lines import read_lines
-from cvxsvm.files.reading.wording import Facts
-
-__all__ = ["Dataset", "read"]
+from cvxsvm.files.reading.wording import Facts, listed
+from cvxsvm.immutable import Immutable
+from cvxsvm.rationals import Array
+from cvxsvm.tables import Block, Shown, Table, count
 
 
-def read(
-    path: str | os.PathLike[str],
-    *,
-    label: str | int | None = None,
-    features: Sequence[str | int] | str | None = None,
-    classes: Sequence[Any] | str | None = None,
-    drop_missing: bool = False,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    check_shape: Callable[[int, int], None] | None = None,
-) -> Dataset:
-    """The data in a table or a LIBSVM file, with every number exact: 0.1 there is 1/10.
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(Immutable, Shown):
+    """`Problem(data.X, data.y)` keeps the file's decimals exact, since X holds fractions.
 
-    `label` and `features` are columns, by name or by number from 1. `classes` keeps the rows of
-    two classes. A missing value is an error, unless `drop_missing` leaves out its row.
-
-    `header`, `delimiter`, `decimal` and `encoding` are found from the file when they are None.
-    What was decided is in the result's `facts()`; what is in doubt raises `InputError`.
-
-    `check_shape(rows, features)` may refuse the file before the slow work of reading its numbers.
+    `dropped` counts the rows left out for a missing value. `index_base` is 0 for a LIBSVM file
+    that uses the index 0, and 1 for every other file.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"read takes the name of a file, not {type(path).__name__}.")
-    given = options.checked(
-        label, features, classes, drop_missing, header, delimiter, decimal, check_shape
-    )
-    progress.report(f"reading {path}")
-    try:
-        lines, used = read_lines(Path(os.path.expanduser(path)), encoding and str(encoding))
-        facts: Facts = []
-        if not used.lower().startswith(("ascii", "utf")):  # a code page is a guess
-            facts.append(("encoding", f"{used}; if names look wrong, give --encoding"))
-        if given.delimiter is None and libsvm.is_libsvm(lines):
-            return libsvm.read_libsvm(lines, given, facts)
-        found = cells.split(lines, given.delimiter)
-        del lines  # the fractions need the memory
-        return table.read_table(found, given, facts)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+
+    X: Array
+    y: Array
+    feature_names: tuple[str, ...]
+    label_name: str
+    dropped: int
+    index_base: int
+    format: str
+    notes: tuple[tuple[str, str], ...]
+
+    def facts(self) -> Facts:
+        """What was read, and what was decided on the author's behalf."""
+        size = f"{count(len(self.y), 'row')}, {count(len(self.feature_names), 'feature')}"
+        return [
+            ("read", f"{self.format}; {size}"),
+            ("features", listed(self.feature_names)),
+            *self.notes,
+        ]
+
+    def blocks(self) -> list[Block]:
+        return [Table(self.facts())]

@@ -13,7 +13,7 @@ import numpy as np
 from cvxsvm import limits, progress
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading.classes import Selection
-from cvxsvm.files.reading.data import Dataset
+from cvxsvm.files.reading.dataset import Dataset
 from cvxsvm.files.reading.lines import COMMENT, SMALLER
 from cvxsvm.files.reading.notation import ZERO, MissingValue, Numbers, is_missing
 from cvxsvm.files.reading.options import Column, Options

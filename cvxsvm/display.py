@@ -1,0 +1,124 @@
+"""How a problem and an optimum are shown. They hold the values, and this module has the words."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from cvxsvm.kkt import MEANING
+from cvxsvm.optimum import Optimum
+from cvxsvm.problem import Problem
+from cvxsvm.rationals import to_float
+from cvxsvm.svm.numerical import UNPROVEN
+from cvxsvm.tables import Block, Table, blocks_of, count, show
+
+FEW_ROWS, FEW_COLUMNS = 12, 6
+
+
+def describe_settings(problem: Problem) -> list[str]:
+    """The kernel, then any loss or intercept that is not the textbook's."""
+    parts = [problem.kernel.describe()]
+    if problem.is_squared:
+        parts.append("squared hinge")
+    if problem.intercept != "free":
+        parts.append({"none": "no intercept", "penalized": "penalized b"}[problem.intercept])
+    return parts
+
+
+def problem_facts(problem: Problem) -> list[tuple[str, str]]:
+    """The problem in three lines, for the head of a report."""
+    negative, positive = problem.classes
+    m, d = problem.X.shape
+    positives = int((problem.y > 0).sum())
+    data = f"{count(m, 'row')}, {count(d, 'feature')}"
+    classes = f"{positive} is positive ({count(positives, 'row')}), "
+    classes += f"{negative} is negative ({m - positives:,})"
+    price = f"C = {show(problem.exact.C)}, λ = {show(problem.exact.lam)}"
+    parts = ["hard margin (C = ∞)" if problem.is_hard else price, *describe_settings(problem)]
+    if (problem.sample_weight != 1).any():
+        parts.append("weighted rows")
+    return [("data", data), ("classes", classes), ("problem", "; ".join(parts))]
+
+
+@blocks_of.register
+def _problem_blocks(problem: Problem) -> list[Block]:
+    m, d = problem.X.shape
+    shown = range(m if m <= FEW_ROWS else 8)
+    names = (problem.feature_names or [f"x{j + 1}" for j in range(min(d, FEW_COLUMNS))])[
+        :FEW_COLUMNS
+    ]
+    more = ["…"] if d > FEW_COLUMNS else []
+    X, labels = problem.exact.points.values, problem.labels
+    header = ["row", *names, *more, "label"]
+    rows = [[i, *(show(v, 6) for v in X[i, :FEW_COLUMNS]), *more, f"{labels[i]}"] for i in shown]
+    if (problem.sample_weight != 1).any():
+        header.append("weight")
+        rows = [[*row, problem.sample_weight[i]] for i, row in enumerate(rows)]
+    if len(shown) < m:
+        rows.append(["…"] * len(header))
+    return [Table(problem_facts(problem)), Table(rows, header)]
+
+
+def describe_proof(optimum: Optimum) -> str:
+    """What `optimum.proof` means here, in words."""
+    if optimum.proof == "exact":
+        return "every KKT condition holds in rational arithmetic"
+    lower, upper = optimum.objective_bounds
+    if optimum.proof == "numerical":
+        gap = (upper - lower) / abs(optimum.objective) if optimum.objective else float("inf")
+        return f"{UNPROVEN}; the relative gap is {gap:.0e}"
+    why = "too many free points for fractions, so " if optimum.problem.kernel.is_rational else ""
+    if optimum.is_narrow:
+        width = to_float((upper - lower) / lower)
+        return f"{why}intervals hold the objective to a relative {width:.0e}"
+    return (
+        f"{why}the objective lies in [{to_float(lower):.17g}, {to_float(upper):.17g}]; "
+        "the other values may be far off"
+    )
+
+
+def optimum_facts(optimum: Optimum) -> list[tuple[str, str]]:
+    values = optimum.exact or optimum
+    low, high = values.b_interval
+    b = show(values.b)
+    if low != high:
+        b += f", the middle of [{show(low)}, {show(high)}], all of which is optimal"
+    unique = {True: "unique", False: "not unique", None: "not shown to be unique"}
+    alpha = f"{count(len(optimum.support), 'support vector')}; α is {unique[optimum.alpha_unique]}"
+    rows = [
+        ("proof", f"{optimum.proof}: {describe_proof(optimum)}"),
+        ("objective", show(values.objective, 17)),
+    ]
+    if values.w is not None:
+        rows.append(("w", show(values.w)))
+    return [*rows, ("b", b), ("α", alpha)]
+
+
+def category_blocks(optimum: Optimum) -> list[Block]:
+    counts = Counter(optimum.categories)
+    at_C = "α = 2Cξ" if optimum.problem.is_squared else "α = C"
+    rows = [
+        (category.value, alpha.replace("α = C", at_C), margin, f"{counts[category]:,}")
+        for category, (alpha, margin) in MEANING.items()
+        if counts[category]
+    ]
+    blocks: list[Block] = [Table(rows, ("KKT category", "α", "y·f(x)", "points"))]
+    if len(ties := optimum.near_ties):
+        blocks.append(
+            f"Rounding decides the category of {count(len(ties), 'point')}: the "
+            f"margin misses 1 or 0 only in the last digits.\nSee rows {show(ties)}. "
+            'A float such as 0.1 is not 1/10; the string "0.1" is.'
+        )
+    return blocks
+
+
+@blocks_of.register
+def _optimum_blocks(optimum: Optimum) -> list[Block]:
+    problem = optimum.problem
+    blocks = [Table(problem_facts(problem) + optimum_facts(optimum)), *category_blocks(optimum)]
+    if len(problem.y) <= FEW_ROWS:
+        values = optimum.exact or optimum
+        labels = map(str, problem.labels)
+        columns = zip(labels, values.alpha, values.margins, values.xi, optimum.categories)
+        rows = [(i, *(show(v, 6) for v in row)) for i, row in enumerate(columns)]
+        blocks.append(Table(rows, ("row", "label", "α", "margin", "ξ", "category")))
+    return blocks

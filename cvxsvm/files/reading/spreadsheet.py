@@ -1,0 +1,112 @@
+"""A table's cells as a labelled data set."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+
+from cvxsvm import progress
+from cvxsvm.errors import InputError
+from cvxsvm.files.reading import layout
+from cvxsvm.files.reading.cells import DELIMITERS, Cells
+from cvxsvm.files.reading.classes import Selection
+from cvxsvm.files.reading.columns import Columns
+from cvxsvm.files.reading.dataset import Dataset
+from cvxsvm.files.reading.layout import Grid
+from cvxsvm.files.reading.notation import MissingValue, Numbers, is_missing, marks
+from cvxsvm.files.reading.options import Options
+from cvxsvm.files.reading.wording import Facts, quoted, short
+from cvxsvm.rationals import Array
+
+
+def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
+    grid = layout.arrange(cells, options.header, options.label, facts)
+    columns = Columns(grid)
+    features = [columns.find(column, "features") for column in options.features or ()]
+    if options.label is None:
+        label, reason = columns.guess_label(features, options.classes)
+    else:
+        label, reason = columns.find(options.label, "label"), ""
+    if twice := [j for j, n in Counter([label, *features]).items() if n > 1]:
+        role = "is the label" if twice[0] == label else "is there twice"
+        raise InputError(f"{short(grid.name(twice[0]))} {role}. Take it out of --features.")
+    name = short(grid.name(label))
+    number = f" (column {label + 1})" if columns.names[label] else ""
+    facts.insert(0, ("label", f"{name}{number}{reason and ', '}{reason}"))
+
+    selection = Selection(grid.cells[:, label].tolist(), grid.lines, name, options.classes, facts)
+    features = features or columns.guess_features(label, facts)
+    kept = len(selection.rows)
+    if options.drop_missing:
+        kept -= sum(any(map(is_missing, grid.cells[i, features])) for i in selection.rows)
+    options.check_shape(kept, len(features))
+    numbers = Numbers(
+        options.decimal or _decimal_mark(grid, selection.rows, features, cells, facts)
+    )
+    X = _matrix(grid, features, selection, numbers)
+    y, dropped = selection.finish(options.drop_missing)
+    if numbers.decimal == ",":
+        facts.append(("numbers", "the comma is the decimal mark"))
+    if cell := numbers.grouped:
+        facts.append(
+            ("numbers", f"thousands are separated: {short(cell)} is {float(numbers[cell]):.15g}")
+        )
+
+    kind = f"{DELIMITERS.get(cells.delimiter, repr(cells.delimiter))}-separated table"
+    kind += " with a header" if grid.header else " with no header"
+    names = tuple(map(grid.name, features))
+    return Dataset(X, y, names, grid.name(label), dropped, 1, kind, tuple(facts))
+
+
+def _decimal_mark(
+    grid: Grid, rows: list[int], features: list[int], cells: Cells, facts: Facts
+) -> str:
+    """The mark that the first telling cell shows. 1,234 and 1.234 tell nothing."""
+    used = grid.cells[np.ix_(rows, features)]
+    # With no comma in sight, only a semicolon file may mean thousands by 1.234.
+    if cells.delimiter != ";" and not any("," in "".join(column) for column in used.T):
+        return "."
+    doubtful: dict[str, int] = {}
+    for k, cell in enumerate(used.flat):
+        if found := re.search("[.,]", cell):
+            possible = marks(cell)
+            if len(possible) == 1:
+                return possible
+            if possible:
+                doubtful.setdefault(found[0], k)
+    if "," in doubtful:
+        i, j = divmod(doubtful[","], len(features))
+        cell = used[i, j]
+        raise InputError(
+            f"{grid.place(rows[i], features[j])}: {quoted(cell)} may be {cell.replace(',', '.')} "
+            f"or {cell.replace(',', '')}. Say which with --decimal , or --decimal ."
+        )
+    if doubtful:
+        cell = short(used.flat[doubtful["."]])
+        facts.append(("numbers", f"the point in {cell} is decimal; for thousands say --decimal ,"))
+    return "."
+
+
+def _matrix(grid: Grid, features: list[int], selection: Selection, numbers: Numbers) -> Array:
+    values: list[Fraction] = []
+    for k, i in enumerate(selection.rows):
+        if k % 10_000 == 0:
+            progress.report(f"reading line {grid.lines[i]:,} of {grid.lines[-1]:,}")
+        row, start = grid.cells[i].tolist(), len(values)
+        try:
+            for j in features:
+                values.append(numbers[row[j]])
+        except MissingValue as error:
+            del values[start:]
+            selection.miss(i, f"{grid.place(i, j)}: {error}")
+        except InputError as error:
+            fix = "Correct it, or start the line with # to skip it."
+            if marks(row[j]) not in ("", ".,", numbers.decimal):
+                fix = "Write every number with the same decimal mark, and name it with --decimal."
+            elif i == 0 and grid.header is None:
+                fix += " If that line names the columns, say --header."
+            raise InputError(f"{grid.place(i, j)}: {error}. {fix}") from None
+    return np.fromiter(values, dtype=object, count=len(values)).reshape(-1, len(features))

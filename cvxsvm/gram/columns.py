@@ -1,0 +1,164 @@
+"""Kernels whose feature map is known only through the columns of K.
+
+A vector w of the feature space is then held as its scores ⟨w, φ(x_i)⟩ on the training rows.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
+
+from cvxsvm import progress
+from cvxsvm.gram.base import (
+    Decisions,
+    Estimate,
+    Function,
+    Gram,
+    Kernel,
+    Rows,
+    Support,
+    blocks,
+    factor,
+    middle,
+)
+from cvxsvm.rationals import EPS, Array, Rationals, column, divide, signs_of, to_float, to_floats
+
+
+class ColumnKernel(Kernel):
+    def gram(self, points: Rationals, constant: int = 0) -> ColumnGram:
+        return ColumnGram(self, points, np.arange(len(points)), constant)
+
+    @abstractmethod
+    def integer_entries(
+        self, training: Rationals, rows: Rows, points: Rationals, bits: int
+    ) -> tuple[list[fmpz], int]:
+        """K(x_i, z) for each of the training `rows` and then each point z, over one denominator."""
+
+    @abstractmethod
+    def float_entries(self, training: Rationals, rows: Rows, points: Rationals) -> Estimate:
+        """K(z, x_i) in floats, with a row for each point z."""
+
+    @abstractmethod
+    def largest_diagonal(self, points: Rationals) -> fmpq:
+        """An upper bound on K(x, x)."""
+
+
+class ColumnGram(Gram):
+    """The matrix of the `kept` training rows. Its columns are computed as they are needed."""
+
+    def __init__(
+        self, kernel: ColumnKernel, training: Rationals, kept: Array, constant: int, bits: int = 0
+    ) -> None:
+        self.kernel, self.training, self.kept = kernel, training, kept
+        self.points = training if len(kept) == len(training) else training[kept]
+        self.constant, self.bits = constant, bits
+        self._columns: dict[int, tuple[fmpz_mat, int]] = {}
+
+    def take(self, rows: Array, bits: int) -> ColumnGram:
+        """`rows` must ascend."""
+        return type(self)(self.kernel, self.training, self.kept[rows], self.constant, bits)
+
+    def _entries(self, rows: Rows, points: Rationals) -> tuple[list[fmpz], int]:
+        return self.kernel.integer_entries(self.training, self.kept[rows], points, self.bits)
+
+    def evaluate(self, rows: Rows, c: Sequence[fmpq], points: Rationals) -> list[fmpq]:
+        """Σ c_i K(x_i, z) for each point z, without the constant."""
+        if len(rows) == 0:
+            return [fmpq(0)] * len(points)
+        values, coefficients = [], column(c)
+        for part in blocks(len(points), len(rows)):
+            progress.report(f"kernel values, row {part.start:,} of {len(points):,}")
+            some = points[part]
+            entries, D = self._entries(rows, some)
+            K = fmpz_mat(len(rows), len(some), entries).transpose()
+            values += (K * coefficients / D).entries()
+        return values
+
+    def combine_once(self, rows: Array, c: Rationals) -> fmpq_mat:
+        coefficients = c.matrix().entries()
+        shift = sum(coefficients) * self.constant
+        return column([v + shift for v in self.evaluate(rows, coefficients, self.points)])
+
+    def _cached_columns(self, rows: Rows) -> list[tuple[fmpz_mat, int]]:
+        m = len(self.points)
+        new = [i for i in dict.fromkeys(rows) if i not in self._columns]
+        for part in blocks(len(new), m):
+            progress.report(f"kernel values, column {part.start:,} of {len(new):,}")
+            entries, D = self._entries(new[part], self.points)
+            if self.constant:
+                entries = [v + D for v in entries]
+            for k, i in enumerate(new[part]):
+                self._columns[i] = fmpz_mat(m, 1, entries[k * m : (k + 1) * m]), D
+        return [self._columns[i] for i in rows]
+
+    def combine(self, rows: Rows, c: Sequence[fmpq]) -> fmpq_mat:
+        columns = self._cached_columns(rows)
+        # Integers over one denominator: reducing m fractions for each term would cost far more.
+        numerators, denominator = column([v / D for v, (_, D) in zip(c, columns)]).numer_denom()
+        total = fmpz_mat(len(self.points), 1)
+        for (N, _), numerator in zip(columns, numerators.entries()):
+            total += N * numerator
+        return fmpq_mat(total) / denominator
+
+    def inner(self, rows: Rows, w: fmpq_mat) -> list[fmpq]:
+        return [w[i, 0] for i in np.asarray(rows).tolist()]
+
+    def norm_squared(self, w: fmpq_mat, support: Support) -> fmpq:
+        rows, c = support()
+        return sum((c_i * score for c_i, score in zip(c, self.inner(rows, w))), fmpq(0))
+
+    def submatrix(self, rows: Rows) -> fmpq_mat:
+        index = np.asarray(rows).tolist()
+        return fmpq_mat([[fmpq(N[i, 0], D) for i in index] for N, D in self._cached_columns(index)])
+
+    def rounded_submatrix(self, rows: Rows) -> Estimate:
+        index = np.asarray(rows).tolist()
+        K = np.empty((len(index), len(index)))
+        for j, (N, D) in enumerate(self._cached_columns(index)):
+            K[j, j:] = K[j:, j] = [divide(int(N[i, 0]), D) for i in index[j:]]
+        return Estimate(K, EPS * np.abs(K).max() + 2 * float(self.error) + 1e-290)
+
+    def largest_diagonal(self) -> fmpq:
+        return self.kernel.largest_diagonal(self.points) + self.constant
+
+    def coordinates(self, rows: Rows) -> fmpq_mat:
+        return self.submatrix(rows)
+
+    def rounded_scores(self, rows: Array, w: fmpq_mat, b: fmpq) -> Array:
+        return to_floats(score + b for score in self.inner(rows, w))
+
+    def function(self, w: fmpq_mat, support: Support, b: fmpq) -> Expansion:
+        return Expansion(self, *support(), b)
+
+    @cached_property
+    def _factor(self) -> Array:
+        Phi = factor(self.kernel.matrix(self.kernel.take(self.training, self.kept)))
+        return np.column_stack([Phi, np.ones(len(Phi))]) if self.constant else Phi
+
+    def float_features(self, rows: Array, centred: bool) -> tuple[Array, Array]:
+        Phi = self._factor[rows]
+        origin = middle(Phi) if centred else np.zeros(Phi.shape[1])
+        return Phi - origin, origin
+
+
+class Expansion(Function):
+    """f(z) = Σ c_i K(x_i, z) + b"""
+
+    def __init__(self, gram: ColumnGram, rows: list[int], c: list[fmpq], b: fmpq) -> None:
+        self.gram, self.rows, self.c, self.b = gram, rows, c, b
+
+    def decide(self, points: Rationals) -> Decisions:
+        values = [v + self.b for v in self.gram.evaluate(self.rows, self.c, points)]
+        return Decisions(np.array(to_floats(values)), signs_of(values))
+
+    def estimate(self, points: Rationals) -> Estimate:
+        gram, c, b = self.gram, to_floats(self.c), to_float(self.b)
+        K, entry_error = gram.kernel.float_entries(gram.training, gram.kept[self.rows], points)
+        rounding = 4 * EPS * (len(c) + 16) * (np.abs(K) @ np.abs(c) + abs(b))
+        underflow = 1e-300 * (1 + np.abs(K).sum(axis=1) + np.abs(c).sum())
+        kernel_error = np.broadcast_to(entry_error, K.shape) @ np.abs(c)
+        return Estimate(K @ c + b, kernel_error + rounding + underflow)

@@ -1,0 +1,200 @@
+"""The linear kernel. Here φ(x) = x, so a vector of the feature space is w itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import ClassVar
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpz_mat
+
+from cvxsvm import progress
+from cvxsvm.gram.base import (
+    Decisions,
+    Estimate,
+    Function,
+    Gram,
+    Kernel,
+    Rows,
+    Support,
+    blocks,
+    middle,
+)
+from cvxsvm.gram.sums import exact_product
+from cvxsvm.rationals import EPS, Array, Rationals, column, divide, to_float, to_floats, to_fmpq
+
+FEW_ROWS = 30  # up to so many, floats would save less than they cost
+FEW_ENTRIES = 2_000
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """K(x, z) = ⟨x, z⟩
+
+    >>> Linear()(np.array([[1.0, 2.0]]), np.array([[3.0, 4.0]]))
+    array([[11.]])
+    """
+
+    name: ClassVar[str] = "linear"
+
+    def __call__(self, A: Array, B: Array) -> Array:
+        return A @ B.T
+
+    def gram(self, points: Rationals, constant: int = 0) -> LinearGram:
+        return LinearGram(points, constant, use_floats=len(points) > FEW_ROWS)
+
+
+class LinearGram(Gram):
+    """A `constant` of 1 is one more feature, equal to 1.
+
+    `use_floats` turns on shortcuts with proven error bounds. They change how soon the fractions
+    come, and never what they are.
+    """
+
+    def __init__(self, points: Rationals, constant: int = 0, use_floats: bool = False) -> None:
+        self.points, self.constant, self.use_floats = points, constant, use_floats
+        self.dimension: int = points.floats.shape[1] + constant
+        # A step of the active-set method asks for the same few rows several times.
+        self._recent = lru_cache(maxsize=2)(self._convert)
+
+    def take(self, rows: Array, bits: int) -> LinearGram:
+        return LinearGram(self.points[rows], self.constant, self.use_floats)
+
+    def _features(self, rows: Rows | slice) -> Rationals:
+        points = self.points[rows]
+        return points.with_ones() if self.constant else points
+
+    def _integers(self, rows: Rows) -> tuple[fmpz_mat, int]:
+        """The rows' features, as integers over one denominator."""
+        return self._recent(tuple(rows.tolist() if isinstance(rows, np.ndarray) else rows))
+
+    def _convert(self, rows: tuple[int, ...]) -> tuple[fmpz_mat, int]:
+        if self.points.floats.size > FEW_ENTRIES:
+            return self._features(list(rows)).integer_matrix()
+        table, denominator = self._all_integers
+        return fmpz_mat([table[i] for i in rows]), denominator
+
+    @cached_property
+    def _all_integers(self) -> tuple[list[list[int]], int]:
+        N, D = self._features(slice(None)).integer_matrix()
+        return N.tolist(), D
+
+    def _blocks(self, rows: Rows) -> Iterator[slice]:
+        """Each block costs d long fractions, so as many rows as can be free stay together."""
+        return blocks(len(rows), self.dimension, least=self.dimension + 2)
+
+    def combine(self, rows: Rows, c: Sequence[fmpq]) -> fmpq_mat:
+        w = fmpq_mat(self.dimension, 1)
+        for part in self._blocks(rows):
+            N, D = self._integers(rows[part])
+            w += ((column(c[part]) / D).transpose() * N).transpose()
+        return w
+
+    def combine_once(self, rows: Array, c: Rationals) -> fmpq_mat:
+        if self.use_floats and self.points.fractions is None and c.fractions is None:
+            return exact_product(c.floats, self._features(rows).floats)
+        return self.combine(rows, c.matrix().entries())
+
+    def inner(self, rows: Rows, w: fmpq_mat) -> list[fmpq]:
+        values = []
+        for part in self._blocks(rows):
+            N, D = self._integers(rows[part])
+            values += (N * w / D).entries()
+        return values
+
+    def norm_squared(self, w: fmpq_mat, support: Support) -> fmpq:
+        return (w.transpose() * w)[0, 0]
+
+    def submatrix(self, rows: Rows) -> fmpq_mat:
+        N, D = self._integers(rows)
+        return fmpq_mat(N * N.transpose()) / D**2
+
+    def rounded_submatrix(self, rows: Rows) -> Estimate:
+        X = self._features(rows).floats
+        K = X @ X.T
+        return Estimate(K, (self.dimension + 4) * EPS * K.diagonal().max() + 1e-290)
+
+    def largest_diagonal(self) -> fmpq:
+        return largest_square_norm(self.points) + self.constant
+
+    def coordinates(self, rows: Rows) -> fmpq_mat:
+        N, D = self._integers(rows)
+        return fmpq_mat(N) / D
+
+    def rounded_scores(self, rows: Array, w: fmpq_mat, b: fmpq) -> Array:
+        b = sum(w.entries()[self.dimension - self.constant :], b)
+        return self._hyperplane(w, b).decide(self.points[rows]).values
+
+    def function(self, w: fmpq_mat, support: Support, b: fmpq) -> Hyperplane:
+        return self._hyperplane(w, b)
+
+    def _hyperplane(self, w: fmpq_mat, b: fmpq) -> Hyperplane:
+        return Hyperplane(column(w.entries()[: self.dimension - self.constant]), b)
+
+    def float_features(self, rows: Array, centred: bool) -> tuple[Array, Array]:
+        is_all = np.array_equal(rows, np.arange(len(self.points)))
+        points = self._features(slice(None) if is_all else rows)
+        if not centred:
+            return points.floats, np.zeros(self.dimension)
+        origin = middle(points.floats)
+        return points.minus(origin), origin
+
+    @cached_property
+    def _column_sizes(self) -> Array:
+        X = self.points.floats
+        return np.append(np.maximum(X.max(axis=0), -X.min(axis=0)), np.ones(self.constant))
+
+    def estimate(self, w: fmpq_mat) -> Estimate | None:
+        if not self.use_floats:
+            return None
+        rounded, d = to_floats(w.entries()), self.dimension - self.constant
+        with np.errstate(all="ignore"):
+            # The usual bound for a dot product: rounding x and w, and adding d products in any
+            # order, errs by (d + 2)·(EPS/2)·Σ|x_j||w_j| to first order. Twice that covers the rest.
+            size = self._column_sizes @ np.abs(rounded)
+            underflow = 2.0**-1000 * (1 + self._column_sizes.sum() + np.abs(rounded).sum())
+            error = (self.dimension + 4) * EPS * size + underflow
+        if not size < 1e300:
+            return None
+        return Estimate(self.points.floats @ rounded[:d] + rounded[d:].sum(), float(error))
+
+
+class Hyperplane(Function):
+    """f(z) = w·z + b"""
+
+    def __init__(self, w: fmpq_mat, b: fmpq) -> None:
+        self.w: fmpq_mat = w
+        self.b = b
+
+    def decide(self, points: Rationals) -> Decisions:
+        # All in integers: reducing a fraction for each point would cost more than the rest.
+        numerators, denominator = column([*self.w.entries(), self.b]).numer_denom()
+        *direction, offset = numerators.entries()
+        values = np.empty(len(points))
+        underflows = np.zeros(len(points))
+        for part in blocks(len(points), len(direction)):
+            progress.report(f"exact margins, row {part.start:,} of {len(points):,}")
+            N, D = points[part].integer_matrix()
+            products = (N * fmpz_mat(len(direction), 1, direction)).entries()
+            shift, below = offset * D, int(denominator * D)
+            values[part] = [divide(int(v + shift), below) for v in products]
+            for k in np.flatnonzero(values[part] == 0).tolist():
+                underflows[part.start + k] = (products[k] > -shift) - (products[k] < -shift)
+        return Decisions(values, np.sign(values) + underflows)
+
+    def estimate(self, points: Rationals) -> Estimate:
+        X, w, b = points.floats, to_floats(self.w.entries()), to_float(self.b)
+        size = np.abs(X) @ np.abs(w) + abs(b)
+        underflow = 1e-300 * (1 + np.abs(X).sum(axis=1) + np.abs(w).sum())
+        return Estimate(X @ w + b, 4 * EPS * (len(w) + 16) * size + underflow)
+
+
+def largest_entry(points: Rationals) -> fmpq:
+    """An upper bound on the size of the exact entries, of which the floats are roundings."""
+    return to_fmpq(np.abs(points.floats).max()) * fmpq(1001, 1000) + fmpq(1, 2**1074)
+
+
+def largest_square_norm(points: Rationals) -> fmpq:
+    return largest_entry(points) ** 2 * points.floats.shape[1]

@@ -1,0 +1,157 @@
+"""The RBF kernel. Its entries are irrational, so each is proven to a number of binary places."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from flint import arb, arb_mat, fmpq, fmpq_mat, fmpz, fmpz_mat
+
+from cvxsvm.gram.base import (
+    Decisions,
+    Estimate,
+    Rows,
+    Support,
+    checked_gamma,
+    exact_gamma,
+    float_gamma,
+    gamma_for,
+)
+from cvxsvm.gram.columns import ColumnGram, ColumnKernel, Expansion
+from cvxsvm.gram.precision import precision
+from cvxsvm.rationals import EPS, Array, Number, Rationals, to_float, to_fmpq
+from cvxsvm.tables import show
+
+
+@dataclass(frozen=True)
+class RBF(ColumnKernel):
+    """K(x, z) = exp(−gamma ‖x − z‖²)
+
+    >>> RBF(gamma=1)(np.array([[0.0]]), np.array([[1.0]])).round(4)
+    array([[0.3679]])
+    """
+
+    gamma: Number = "scale"
+    name: ClassVar[str] = "rbf"
+    is_rational: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gamma", checked_gamma(self.gamma))
+
+    def __call__(self, A: Array, B: Array) -> Array:
+        K = _squared_distances(A, B)
+        K *= -float_gamma(self.gamma)
+        return np.exp(K, out=K)
+
+    def gram(self, points: Rationals, constant: int = 0) -> RBFGram:
+        return RBFGram(self, points, np.arange(len(points)), constant)
+
+    def for_data(self, points: Rationals) -> Self:
+        return replace(self, gamma=gamma_for(self.gamma, points))
+
+    def describe(self) -> str:
+        return f"RBF kernel, gamma = {show(self.gamma, 6)}"
+
+    def matrix(self, points: Rationals) -> Array:
+        X = points.minus(points.floats[0])
+        return self(X, X)
+
+    def exponents(self, sources: Rationals, points: Rationals) -> tuple[fmpz_mat, fmpq]:
+        """Integers N and a rate, with K(x_i, z_j) = exp(−rate · N_ij)."""
+        (A, a), (B, b) = sources.integers(), points.integers()
+        D = math.lcm(a, b)
+        # ‖x − z‖² = ‖x‖² − 2⟨x, z⟩ + ‖z‖², as one matrix product. In integers nothing cancels.
+        left = [[x @ x, 1, *(-2 * x)] for x in A * (D // a)]
+        right = [[1, z @ z, *z] for z in B * (D // b)]
+        return fmpz_mat(left) * fmpz_mat(right).transpose(), to_fmpq(exact_gamma(self.gamma)) / D**2
+
+    def integer_entries(
+        self, training: Rationals, rows: Rows, points: Rationals, bits: int
+    ) -> tuple[list[fmpz], int]:
+        return _rounded_exponentials(*self.exponents(training[rows], points), bits), 2**bits
+
+    def float_entries(self, training: Rationals, rows: Rows, points: Rationals) -> Estimate:
+        origin, gamma = training.floats[0], float_gamma(self.gamma)
+        A, B = points.minus(origin), training[rows].minus(origin)
+        # NumPy promises nothing about its exp. So use scaling and squaring: a Taylor sum at
+        # t/1024, squared ten times, is good to 2e-12.
+        t = np.minimum(gamma * _squared_distances(A, B), 64) / -1024
+        K = np.ones_like(t)
+        for k in range(10, 0, -1):
+            K = 1 + K * t / k
+        for _ in range(10):
+            K *= K
+        # A coordinate is off by at most 65·EPS·max|x|, and K changes by under √gamma per unit moved.
+        size, d = max(np.abs(A).max(), np.abs(B).max(initial=0)), A.shape[1]
+        if not (1e-100 < gamma < 1e100 and size < 1e100):  # something may overflow or underflow
+            return Estimate(K, math.inf)
+        return Estimate(K, 1e-11 + EPS * (200 * math.sqrt(gamma * d) * size + d + 8))
+
+    def largest_diagonal(self, points: Rationals) -> fmpq:
+        return fmpq(1)
+
+
+class RBFGram(ColumnGram):
+    kernel: RBF
+
+    def __init__(
+        self, kernel: RBF, training: Rationals, kept: Array, constant: int, bits: int = 0
+    ) -> None:
+        super().__init__(kernel, training, kept, constant, bits)
+        self.error = fmpq(1, 2**bits)
+
+    def estimate_from(self, rows: Array, c: Array) -> Estimate:
+        K, entry_error = self.kernel.float_entries(self.training, self.kept[rows], self.points)
+        rounding = (len(rows) + 8) * EPS * (1 + self.constant)
+        return Estimate((K + self.constant) @ c, (entry_error + rounding) * np.abs(c).sum())
+
+    def function(self, w: fmpq_mat, support: Support, b: fmpq) -> RBFExpansion:
+        return RBFExpansion(self, *support(), b)
+
+
+class RBFExpansion(Expansion):
+    gram: RBFGram
+
+    def decide(self, points: Rationals) -> Decisions:
+        """Far from the data every entry rounds to 0, so small values are computed again."""
+        values, signs = super().decide(points)
+        error = to_float(self.gram.error * sum(map(abs, self.c)))
+        for k in np.flatnonzero(np.abs(values) <= 2.0**64 * error).tolist():
+            values[k], signs[k] = self._in_floating_point(points[[k]])
+        return Decisions(values, signs)
+
+    def _in_floating_point(self, point: Rationals) -> tuple[float, int]:
+        """f and its sign, by balls, whose exponent has no limit."""
+        gram = self.gram
+        distances, rate = gram.kernel.exponents(gram.points[self.rows], point)
+        longest = max(int(rate * N).bit_length() for N in distances.entries())
+        with precision(gram.bits + 64 + longest):
+            terms = [c * arb(-rate * N).exp() for c, N in zip(self.c, distances.entries())]
+            total, size = sum(terms, arb(self.b)), sum(map(abs, terms), abs(arb(self.b)))
+            # The c_i are themselves rounded, so terms that cancel this far are taken as a tie.
+            if not abs(total) > size * arb(2) ** -(gram.bits * 5 // 8):
+                return 0.0, 0
+            return float(total.mid()), 1 if total > 0 else -1
+
+
+def _squared_distances(A: Array, B: Array) -> Array:
+    from scipy.spatial.distance import cdist
+
+    # Differences first: ‖x‖² − 2⟨x, z⟩ + ‖z‖² in floats loses every digit far from the origin.
+    return cdist(A, B, "sqeuclidean")
+
+
+def _rounded_exponentials(distances: fmpz_mat, rate: fmpq, bits: int) -> list[fmpz]:
+    """The integer nearest to 2^bits · exp(−rate · distance), for each entry."""
+    guard_bits = 38
+    while True:
+        with precision(bits + guard_bits):
+            scale, half = arb(2**bits), arb(0.5)
+            exponents = (arb_mat(distances) * -arb(rate)).entries()
+            # unique_fmpz gives None unless the whole ball rounds to one integer.
+            nearest = [(t.exp() * scale + half).floor().unique_fmpz() for t in exponents]
+        if not any(v is None for v in nearest):
+            return nearest
+        guard_bits *= 2

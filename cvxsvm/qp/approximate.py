@@ -1,0 +1,124 @@
+"""Solve to a fixed number of bits, and enclose the optimum.
+
+This is for the RBF kernel, whose optimum is irrational, and for fractions that would be too long.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from functools import cached_property
+
+import numpy as np
+from flint import fmpq
+
+from cvxsvm.qp.active_set import optimise
+from cvxsvm.qp.effort import Effort, OutOfEffort
+from cvxsvm.qp.enclosure import Enclosure
+from cvxsvm.qp.form import Infeasible, StandardForm
+from cvxsvm.qp.point import Point
+from cvxsvm.qp.presolve import Presolved
+from cvxsvm.qp.rounded import RoundedDirection
+from cvxsvm.qp.solution import Solution
+from cvxsvm.rationals import Array, to_float, to_floats
+
+PRECISIONS = (152, 384, 768)
+SMALL = 300  # up to so many variables, an undecided slack is worth a higher precision
+FAR = 0.02  # a guessed slack below −FAR is expected to stay negative
+
+
+def solve_enclosed(form: StandardForm, guess: Array, effort: Effort) -> EnclosedSolution:
+    """Variables that seem to be far from entering are left at 0, and confirmed in floats."""
+    far = _seems_far(form, guess)
+    if far.any():
+        with contextlib.suppress(Infeasible):
+            solution = _enclose(Presolved(form, ~far), guess, effort)
+            if stays_at_zero(solution, far):
+                return solution
+    return _enclose(Presolved(form, np.ones(len(form), dtype=bool)), guess, effort)
+
+
+def _seems_far(form: StandardForm, guess: Array) -> Array:
+    none, is_free = np.zeros(len(form), dtype=bool), (guess > 0) & (guess < form.upper)
+    if len(form) <= SMALL or not all((is_free & group).any() for group in form.groups):
+        return none
+    support = np.flatnonzero(guess)
+    scores = form.gram.estimate_from(form.rows[support], (guess * form.signs)[support])
+    if scores is None:
+        return none
+    thresholds = form.signs * (form.p.floats - form.D.floats * guess) - scores.values[form.rows]
+    b = np.array([np.median(thresholds[is_free & group]) for group in form.groups])
+    slacks = form.signs * (thresholds - (b[form.group] if form.r else 0))
+    return (guess == 0) & (slacks < -FAR)
+
+
+def stays_at_zero(solution: EnclosedSolution, left_out: Array) -> bool:
+    """Whether the variables that were left out have a negative slack at the smaller form's optimum."""
+    form, error = solution.form, solution.enclosure.decision_error
+    if error is None or any(limits.is_wider_than(fmpq(0)) for limits in solution.b_ranges):
+        return False
+    c = solution.rounded_alpha() * form.signs
+    scores = form.gram.estimate_from(form.rows[c != 0], c[c != 0])
+    assert scores is not None
+    b = to_floats(solution.b)[form.group]
+    slacks = form.p.floats - form.signs * (scores.values[form.rows] + b)
+    rounding = 1e-9 * (np.abs(form.p.floats) + np.abs(b))
+    return bool((slacks + scores.error + to_float(error) + rounding < 0)[left_out].all())
+
+
+def _enclose(presolved: Presolved, guess: Array, effort: Effort) -> EnclosedSolution:
+    """Raise the precision until the bounds are narrow and, on a small form, every slack has a sign."""
+    guess = presolved.merge(guess)
+    for bits in PRECISIONS:
+        point = Point(presolved.form(bits), guess)
+        direction = RoundedDirection(bits, 20 * len(guess) + 200, effort)
+        with contextlib.suppress(OutOfEffort):
+            optimise(point, direction, tolerance=fmpq(1, 2 ** (bits * 5 // 8)))
+        for k, alpha in list(point.free.items()):  # a stop can leave one free on its bound
+            point.move(k, alpha)
+        enclosure = Enclosure(point, bits)
+        guess = np.where(point.at_upper, point.form.upper, point.rounded())
+        is_decided = len(guess) > SMALL or enclosure.is_decided
+        if (enclosure.is_narrow and is_decided) or effort.left < 0 or not np.isfinite(guess).all():
+            break
+    return EnclosedSolution(presolved, enclosure)
+
+
+class EnclosedSolution(Solution):
+    def __init__(self, presolved: Presolved, enclosure: Enclosure) -> None:
+        self.presolved, self.enclosure, self.form = presolved, enclosure, presolved.whole
+        self.point, self.scores = enclosure.point, enclosure.scores
+        self.objective_bounds = enclosure.lower, enclosure.upper
+        self.b, self.b_ranges = enclosure.b, enclosure.b_ranges
+
+    @cached_property
+    def noise(self) -> fmpq:
+        """A value of f this small cannot be told from 0, and is reported as 0, not as 1e-35."""
+        tiny, error = min(1, self.enclosure.total) / fmpq(10**18), self.enclosure.decision_error
+        return tiny if error is None else min(tiny, 2 * error)
+
+    def alpha(self) -> Array:
+        return self.presolved.split(self.enclosure.alpha)
+
+    def rounded_alpha(self) -> Array:
+        return to_floats(self.alpha())
+
+    def at_bounds(self) -> tuple[Array, Array]:
+        signs = self.slack_signs()
+        return signs < 0, (signs > 0) & ~self.form.has_diagonal
+
+    def slack_signs(self) -> Array:
+        part = self.presolved.part
+        return np.where(part >= 0, self.enclosure.slack_signs[part], -1)
+
+    def signs(self, rows: Array, b: fmpq) -> Array:
+        signs = np.full(len(rows), np.nan)
+        is_kept, positions = self.presolved.positions(rows)
+        signs[is_kept] = self.enclosure.signs(positions, b)
+        return signs
+
+    def alpha_unique(self) -> bool | None:
+        copies = np.bincount(self.presolved.part[self.presolved.used])
+        merged = self.enclosure.slack_signs[copies > 1]
+        if (merged == 0).any():  # free copies can trade α
+            return False
+        return None if np.isnan(merged).any() else self.enclosure.alpha_unique

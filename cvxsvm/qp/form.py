@@ -1,0 +1,128 @@
+"""The standard form, to which every model is reduced:
+
+    maximise pᵀα − ½ αᵀ(Q + D)α    subject to    0 ≤ α ≤ u    and    Aα = r
+
+Variable k stands for a training row with a sign ±1. Write c_k = sign_k·α_k. Then
+w = Σ c_k φ(x_row(k)), and αᵀQα = ‖w‖². D is diagonal. The variables fall into at most two groups,
+and each equality says that one group's c_k add up to its r. Its multiplier is called b, since for
+the SVM it is the intercept.
+
+A variable's *slack* is p_k − sign_k·(⟨w, φ(x_row(k))⟩ + b). For the SVM that is 1 − margin.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from flint import fmpq
+
+from cvxsvm.gram.base import Gram, Rows
+from cvxsvm.gram.sums import exact_sum
+from cvxsvm.rationals import Array, Rationals, to_float, to_fmpq
+
+SHORT = 5_000  # a vector of up to so many entries is turned into fractions all at once
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A vector factor × values, exactly. So C·s for a million rows needs no million fractions."""
+
+    values: Rationals
+    factor: fmpq = fmpq(1)
+
+    @staticmethod
+    def full(n: int, value: int | Fraction) -> Scaled:
+        return Scaled(Rationals(np.broadcast_to(1.0, n)), to_fmpq(value))
+
+    @staticmethod
+    def of(values: Array | list[Fraction]) -> Scaled:
+        return Scaled(Rationals.of(np.asarray(values), "the vector"))
+
+    def __getitem__(self, k: int) -> fmpq:
+        if len(self.values) <= SHORT:
+            return self._all[k]
+        return self.factor * to_fmpq(self.values.values[k])
+
+    def exact(self, index: Array) -> Array:
+        """Some entries, as an array of `fmpq`."""
+        return self._all[index] if len(self.values) <= SHORT else self._converted(index)
+
+    @cached_property
+    def _all(self) -> Array:
+        return self._converted(slice(None))
+
+    def _converted(self, index: Array | slice) -> Array:
+        distinct, position = np.unique(self.values.values[index], return_inverse=True)
+        return np.array([self.factor * to_fmpq(v) for v in distinct], dtype=object)[position]
+
+    @cached_property
+    def floats(self) -> Array:
+        """Each within a relative 2·EPS, unless it leaves float64's range."""
+        with np.errstate(over="ignore"):
+            return to_float(self.factor) * self.values.floats
+
+    def take(self, index: Array) -> Scaled:
+        return Scaled(self.values[index], self.factor)
+
+    def sum(self, index: Array, signs: Array) -> fmpq:
+        return self.factor * exact_sum(self.values[index].signed(signs))
+
+
+@dataclass(frozen=True, eq=False)
+class StandardForm:
+    """Each array has one entry a variable. `u` counts only where `has_upper`, and is positive."""
+
+    gram: Gram
+    rows: Array
+    signs: Array
+    p: Scaled
+    u: Scaled
+    has_upper: Array
+    D: Scaled
+    group: Array  # 0 or 1
+    r: tuple[fmpq, ...]  # one for each group; or empty, and then there is one group with b = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def sign(self, k: int) -> int:
+        return 1 if self.signs[k] > 0 else -1
+
+    def rows_of(self, variables: Rows) -> list[int]:
+        return self.rows[variables].tolist()
+
+    @cached_property
+    def groups(self) -> list[Array]:
+        """A mask of the variables in each group."""
+        return [self.group == g for g in range(max(len(self.r), 1))]
+
+    @cached_property
+    def upper(self) -> Array:
+        """u in floats, with ∞ where there is no bound. A guess marks α_k = u_k with this value."""
+        return np.where(self.has_upper, self.u.floats, np.inf)
+
+    @cached_property
+    def has_diagonal(self) -> Array:
+        """Where D_kk > 0."""
+        if self.D.factor == 0:
+            return np.zeros(len(self), dtype=bool)
+        return np.asarray(self.D.values.values > 0, dtype=bool)
+
+    @cached_property
+    def is_unrestrained(self) -> Array:
+        """Where neither u nor D holds α_k back, as under a hard margin."""
+        return ~self.has_upper & ~self.has_diagonal
+
+
+class Infeasible(Exception):
+    """No α in the box meets the equalities."""
+
+
+class Unbounded(Exception):
+    """The objective grows without end along `ray`, which maps variables to their rates."""
+
+    def __init__(self, ray: dict[int, fmpq]) -> None:
+        self.ray = ray

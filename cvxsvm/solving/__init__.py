@@ -1,1 +1,0 @@
-"""Floating-point work with cvxpy. Nothing here is trusted."""

@@ -1,0 +1,1 @@
+"""`solve`: map the SVM to the standard form, solve that, and map the answer back."""

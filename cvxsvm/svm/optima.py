@@ -1,0 +1,180 @@
+"""A solution of the standard form, in the SVM's own terms."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from cvxsvm.errors import CvxsvmError
+from cvxsvm.files import certificate
+from cvxsvm.gram.base import Function
+from cvxsvm.kkt import Category, categorise
+from cvxsvm.optimum import ExactValues, Fractions, Optimum
+from cvxsvm.problem import Problem
+from cvxsvm.qp.approximate import EnclosedSolution
+from cvxsvm.qp.exact import ExactSolution
+from cvxsvm.qp.solution import Solution
+from cvxsvm.rationals import EPS, Array, frozen, to_float, to_floats, to_fmpq, to_fraction
+from cvxsvm.svm.reduction import by_row, intercept_range
+from cvxsvm.vectors import Vector
+
+
+class ProvenOptimum(Optimum):
+    """On a training row, f is the solution's score plus its multiplier, `_solution.b[0]`."""
+
+    _solution: Solution
+
+    def __init__(self, problem: Problem, solution: Solution) -> None:
+        vars(self).update(problem=problem, _solution=solution)
+        lower, upper = solution.objective_bounds
+        low, high = (self._denoised(b) for b in intercept_range(solution))
+        w = solution.scores.w.entries()[: problem.X.shape[1]] if problem.is_linear else None
+        vars(self).update(
+            objective=to_float(lower if upper == math.inf else (lower + upper) / 2),
+            objective_bounds=(lower, upper),
+            w=None if w is None else to_floats(w),
+            b=to_float(self._b),
+            b_interval=(to_float(low), to_float(high)),
+        )
+
+    def _denoised(self, value: fmpq) -> fmpq:
+        return value
+
+    @cached_property
+    def _b(self) -> fmpq:
+        return self._denoised(intercept_range(self._solution).middle)
+
+    @cached_property
+    def _f(self) -> Function:
+        return self._solution.function(self._b)
+
+    def _alpha_fractions(self) -> Fractions:
+        alpha = by_row(self._solution.form, self._solution.alpha(), fmpq(0))
+        return Vector(map(to_fraction, alpha))
+
+    @cached_property
+    def alpha(self) -> Array:
+        return frozen(by_row(self._solution.form, self._solution.rounded_alpha()))
+
+    @cached_property
+    def norm(self) -> float:
+        return self._solution.norm()
+
+    @cached_property
+    def alpha_unique(self) -> bool | None:
+        return self._solution.alpha_unique()
+
+    @cached_property
+    def categories(self) -> Vector[Category]:
+        solution, form = self._solution, self._solution.form
+        against_one = -solution.slack_signs()  # the slack is 1 − margin
+        against_zero = form.signs * solution.signs(form.rows, solution.b[0])
+        facts = *solution.at_bounds(), against_one, against_zero
+        return categorise(self.problem.has_weight, *(by_row(form, values) for values in facts))
+
+
+class ExactOptimum(ProvenOptimum):
+    proof = "exact"
+    _solution: ExactSolution
+
+    @cached_property
+    def exact(self) -> ExactValues:
+        low, high = map(to_fraction, intercept_range(self._solution))
+        return ExactValues(
+            self._solution.objective,
+            (low, high),
+            w=self._w_fractions,
+            alpha=self._alpha_fractions,
+            margins=self._margin_fractions,
+        )
+
+    def _w_fractions(self) -> Fractions | None:
+        return None if self.w is None else Vector(map(to_fraction, self._f.w.entries()))
+
+    def _margin_fractions(self) -> Fractions:
+        f = self._solution.scores.exact(np.arange(len(self.problem.y))) + self._solution.b[0]
+        return Vector(map(to_fraction, f * self.problem.y.astype(int)))
+
+    @cached_property
+    def support(self) -> Array:
+        return frozen(self._solution.form.rows[self._solution.point.positive()])
+
+    def _margins_less(self, level: int, rows: Array) -> Array:
+        """y_i f(x_i) − level, correctly rounded."""
+        scores, b, values = self._solution.scores, self._solution.b[0], np.zeros(len(rows))
+        for label in (1, -1):
+            side = self.problem.y[rows] == label
+            values[side] = label * scores.rounded(rows[side], b - label * level)
+        return values
+
+    @cached_property
+    def margins(self) -> Array:
+        return frozen(self._margins_less(0, np.arange(len(self.problem.y))) + 0.0)
+
+    @cached_property
+    def xi(self) -> Array:
+        xi = np.zeros(len(self.problem.y))
+        # Rounding the margin first would lose a slack of 1e-20.
+        xi[self.support] = 0.0 - self._margins_less(1, self.support)
+        return frozen(xi)
+
+    @cached_property
+    def near_ties(self) -> Array:
+        problem, scores, b = self.problem, self._solution.scores, self._solution.b[0]
+        if self.w is None:
+            size = np.abs(problem.y * self.margins - self.b).max()
+        else:
+            size = np.maximum(problem.X.max(axis=0), -problem.X.min(axis=0)) @ abs(self.w)
+        is_near = np.zeros(len(problem.y), dtype=bool)
+        if 0 < size < 1e300:
+            rounding = to_fmpq(16 * EPS * size)
+            for f, among in ((0, problem.y != 0), (1, problem.y > 0), (-1, problem.y < 0)):
+                rows = np.flatnonzero(among & problem.has_weight)
+                rows = rows[scores.signs(rows, b - f + rounding) > 0]
+                rows = rows[scores.signs(rows, b - f - rounding) < 0]
+                is_near[rows[scores.signs(rows, b - f) != 0]] = True
+        return frozen(np.flatnonzero(is_near))
+
+    def certificate(self) -> dict[str, Any]:
+        exact = self.exact
+        evidence = {"alpha": exact.alpha, "b": exact.b, "objective": exact.objective}
+        return certificate.build(self.problem, "optimal", evidence)
+
+
+class EnclosedOptimum(ProvenOptimum):
+    proof = "enclosure"
+    _solution: EnclosedSolution
+
+    def __init__(self, problem: Problem, solution: EnclosedSolution) -> None:
+        super().__init__(problem, solution)
+        vars(self).update(is_narrow=solution.enclosure.is_narrow)
+
+    def _denoised(self, value: fmpq) -> fmpq:
+        return fmpq(0) if abs(value) <= self._solution.noise else value
+
+    @cached_property
+    def margins(self) -> Array:
+        solution, f = self._solution, np.zeros(len(self.problem.y))
+        is_kept, positions = solution.presolved.positions(np.arange(len(f)))
+        f[is_kept] = solution.scores.rounded(positions, solution.b[0])
+        if not is_kept.all():
+            f[~is_kept] = self._f.decide(self.problem.exact.points[~is_kept]).values
+        f[np.abs(f) <= to_float(solution.noise)] = 0
+        return frozen(self.problem.y * f + 0.0)
+
+    @cached_property
+    def xi(self) -> Array:
+        on_margin = by_row(self._solution.form, self._solution.slack_signs() == 0)
+        return frozen(np.maximum(0, 1 - self.margins) * ((self.alpha > 0) & ~on_margin))
+
+    def certificate(self) -> dict[str, Any]:
+        lower, upper = self.objective_bounds
+        if upper == math.inf:
+            raise CvxsvmError("No upper bound was proven, so there is no certificate. Lower C.")
+        b = to_fraction(intercept_range(self._solution).middle)
+        evidence = {"alpha": self._alpha_fractions(), "b": b, "lower": lower, "upper": upper}
+        return certificate.build(self.problem, "bounds", evidence)
