@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,18 +25,35 @@ class Candidate(Immutable):
     """f(x) = w·x + b, positive for `problem.classes[1]`. `alpha` has one entry a training row.
 
     Give whichever parts the solver has. `dual_coef` is y·α in place of α: its signs say which
-    class the solver took as positive.
+    class the solver took as positive. `decision` maps rows of X to f, and `predict` maps them to
+    ±1. `declared` is what the solver says it fitted where that is no SVM: "a logistic model".
+
+    >>> Candidate(b=0.5, predict=np.sign).numeric_parts()
+    {'b': 0.5}
     """
 
     w: Any = None
     b: Any = None
     alpha: Any = None
     dual_coef: Any = None
+    decision: Callable[[Array], Any] | None = None
+    predict: Callable[[Array], Any] | None = None
+    declared: str | None = None
 
     def __post_init__(self) -> None:
-        parts = {k: v for k, v in vars(self).items() if v is not None}
-        if not parts:
-            raise InputError("A Candidate needs at least one of w, b and alpha.")
+        parts = self.numeric_parts()
+        if not parts and self.decision is None and self.predict is None:
+            raise InputError(
+                "A Candidate needs at least one of w, b and alpha, or decision or predict."
+            )
+        for name, function in (("decision", self.decision), ("predict", self.predict)):
+            if function is not None and not callable(function):
+                raise InputError(
+                    f"{name} must be a function of rows of X, not {type(function).__name__}. "
+                    "Pass the function without calling it."
+                )
+        if self.declared is not None and not isinstance(self.declared, str):
+            raise InputError('declared must be text, such as "a logistic model".')
         vars(self).update({name: _vector(value, name) for name, value in parts.items()})
         if "alpha" in parts and "dual_coef" in parts:
             sizes = np.abs(self.alpha), np.abs(self.dual_coef)
@@ -45,6 +63,11 @@ class Candidate(Immutable):
             if len(self.b) != 1:
                 raise InputError(f"b must be one number, not {len(self.b)}.")
             vars(self)["b"] = float(self.b[0])
+
+    def numeric_parts(self) -> dict[str, Any]:
+        """Those of w, b, alpha and dual_coef that were given, by name."""
+        parts = {"w": self.w, "b": self.b, "alpha": self.alpha, "dual_coef": self.dual_coef}
+        return {name: value for name, value in parts.items() if value is not None}
 
     def alpha_for(self, problem: Problem) -> Array | None:
         return self.alpha if self.dual_coef is None else self.dual_coef * problem.y + 0.0

@@ -31,7 +31,7 @@ class Diagnosis:
 def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Problem | None]:
     """The diagnoses, and the other problem that the candidate solves, if there is one."""
     candidate, failed = found.candidate, found.fails(tol)
-    broken = [k for k, v in vars(candidate).items() if v is not None and not np.isfinite(v).all()]
+    broken = [k for k, v in candidate.numeric_parts().items() if not np.isfinite(v).all()]
     if broken or not np.isfinite(found.error):
         cause = (
             f"{' and '.join(broken)} holds NaN or infinity" if broken else "It overflows float64"

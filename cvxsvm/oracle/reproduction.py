@@ -32,7 +32,7 @@ def problem_code(problem: Problem) -> str | None:
 def audit_code(problem: Problem, candidate: Candidate, tol: float) -> str | None:
     if (start := problem_code(problem)) is None:
         return None
-    given = {k: np.asarray(v).tolist() for k, v in vars(candidate).items() if v is not None}
+    given = {k: np.asarray(v).tolist() for k, v in candidate.numeric_parts().items()}
     if "dual_coef" in given:
         given.pop("alpha", None)
     parts = ", ".join(f"{name}={_literal(value)}" for name, value in given.items())
