@@ -36,7 +36,7 @@ def test_an_inaccurate_cholesky_factor_proves_nothing(monkeypatch, excess):
 @pytest.mark.parametrize("C", [0.1, 3])
 @pytest.mark.parametrize("seed", range(4))
 def test_an_enclosure_on_a_coarse_kernel_holds_the_true_optimum(monkeypatch, bits, C, seed):
-    problem = Problem(*gaussians(12, gap=1, seed=seed), C, kernel=RBF(1))
+    problem = Problem(*gaussians(8, 8, gap=1, seed=seed), C, kernel=RBF(0.25))
     true = solve(problem)  # to 30 digits, and checked against mpmath in test_kernels.py
     form = standard_form(problem)
     coarse = replace(form, gram=form.gram.take(form.rows, bits))

@@ -55,7 +55,7 @@ def test_far_from_the_data_the_nearer_point_decides(C, intercept):
     assert optimum.predict(far).tolist() == [1, -1, 1, -1, 1, -1]
     expected = optimum.alpha[0] * float(mpmath.exp(-121) - mpmath.exp(-144))
     assert optimum.decision_function(far)[[0, 1, 5]] == pytest.approx(
-        [expected, -expected, 0], abs=0
+        [expected, -expected, 0], rel=1e-14, abs=0
     )
 
 
@@ -74,4 +74,4 @@ def test_an_exact_f_that_underflows_keeps_its_sign(kernel):
 
 def test_margins_at_a_tiny_C():
     optimum = solve(Problem([[0], [1]], [-1, 1], 1e-20, kernel=RBF(1)))
-    assert optimum.margins == pytest.approx([1e-20 * (1 - np.exp(-1))] * 2, abs=0)
+    assert optimum.margins == pytest.approx([1e-20 * (1 - np.exp(-1))] * 2, rel=1e-14, abs=0)

@@ -83,7 +83,7 @@ class RBF(ColumnKernel):
             K = 1 + K * t / k
         for _ in range(10):
             K *= K
-        # A coordinate is off by at most 65·EPS·max|x|, and K changes by under √gamma per unit moved.
+        # A coordinate is off by at most 65·EPS·max|x|, and K's slope is below √gamma.
         size, d = max(np.abs(A).max(), np.abs(B).max(initial=0)), A.shape[1]
         if not (1e-100 < gamma < 1e100 and size < 1e100):  # something may overflow or underflow
             return Estimate(K, math.inf)

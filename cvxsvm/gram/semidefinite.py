@@ -43,7 +43,7 @@ def _plainly_indefinite(K: Rationals) -> bool:
 
 
 def _definite_in_floats(K: Array) -> bool:
-    """Verified Cholesky: K = LLᵀ + shift·I + E is definite if ‖E‖ < shift, all rounding included."""
+    """Verified Cholesky: K = LLᵀ + shift·I + E is definite if ‖E‖ < shift, rounding included."""
     n = len(K)
     shift = 64 * (n + 4) * EPS * np.abs(K).sum(axis=1).max() + 1e-290
     try:

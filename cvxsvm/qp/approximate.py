@@ -52,7 +52,7 @@ def _seems_far(form: StandardForm, guess: Array) -> Array:
 
 
 def stays_at_zero(solution: EnclosedSolution, left_out: Array) -> bool:
-    """Whether the variables that were left out have a negative slack at the smaller form's optimum."""
+    """Whether each variable left out has a negative slack at the smaller form's optimum."""
     form, error = solution.form, solution.enclosure.decision_error
     if error is None or any(limits.is_wider_than(fmpq(0)) for limits in solution.b_ranges):
         return False
@@ -66,7 +66,7 @@ def stays_at_zero(solution: EnclosedSolution, left_out: Array) -> bool:
 
 
 def _enclose(presolved: Presolved, guess: Array, effort: Effort) -> EnclosedSolution:
-    """Raise the precision until the bounds are narrow and, on a small form, every slack has a sign."""
+    """Raise the precision until the bounds are narrow and, on a small form, all is decided."""
     guess = presolved.merge(guess)
     for bits in PRECISIONS:
         point = Point(presolved.form(bits), guess)

@@ -2,7 +2,7 @@
 
 By weak duality the optimal value lies between α's objective and the primal value
 
-    ½‖w‖² + Σ_g b_g r_g + Σ_k loss_k(slack_k),   where loss_k(z) = max of z·a − ½ D_kk a² on [0, u_k],
+    ½‖w‖² + Σ_g b_g r_g + Σ_k loss_k(slack_k),   loss_k(z) = max of z·a − ½ D_kk a² on [0, u_k],
 
 of any w and b. For the SVM that loss is C·max(0, z), the hinge. All else follows from the gap
 between the two values, which is a sum of terms that are never negative:

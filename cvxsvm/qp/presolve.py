@@ -59,7 +59,7 @@ class Presolved:
         return shares
 
     def positions(self, rows: Array) -> tuple[Array, Array]:
-        """Which of the whole form's `rows` equal a row of the smaller one, and which row that is."""
+        """Which of the whole form's `rows` equal a row of the smaller one, and which that is."""
         first_equal = self.whole.gram.points.first_equal
         position = np.full(len(first_equal), -1)
         position[first_equal[self.rows]] = np.arange(len(self.rows))
