@@ -161,6 +161,7 @@ def cases(
     hard_margin: Annotated[bool, Option("--hard-margin", help="Add cases with C = ∞.")] = False,
     sample_weight: Annotated[bool, Option("--sample-weight", help="Add weighted cases.")] = False,
     ill_scaled: Annotated[bool, Option("--ill-scaled", help="Add badly scaled cases.")] = False,
+    large: Annotated[bool, Option("--large", help="Add cases of 2,000 rows and more.")] = False,
     loss: Annotated[str, Option(help="hinge or squared_hinge.")] = "hinge",
     intercept: Annotated[str, Option(help="free, none or penalized.")] = "free",
     json: Json = False,
@@ -171,6 +172,7 @@ def cases(
         hard_margin=hard_margin,
         sample_weight=sample_weight,
         ill_scaled=ill_scaled,
+        large=large,
         loss=loss,
         intercept=intercept,
     )

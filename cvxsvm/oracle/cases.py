@@ -13,7 +13,7 @@ from cvxsvm.files import output
 from cvxsvm.files.models import CASE_FORMAT
 from cvxsvm.files.reading.libsvm import libsvm_text
 from cvxsvm.kernels import KERNEL_NAMES, kernel_name
-from cvxsvm.oracle import catalogue
+from cvxsvm.oracle import catalogue, slow_cases
 from cvxsvm.problem import Problem
 from cvxsvm.svm.solve import solved
 
@@ -34,25 +34,30 @@ def cases(
     hard_margin: bool = False,
     sample_weight: bool = False,
     ill_scaled: bool = False,
+    large: bool = False,
     loss: str = "hinge",
     intercept: str = "free",
 ) -> list[Case]:
-    """The cases for a solver that supports these things. Each flag adds cases to the default."""
+    """The cases for a solver that supports these things. Each flag adds cases to the default.
+
+    >>> [max(len(case.problem.y) for case in cases(large=large)) for large in (False, True)]
+    [500, 5000]
+    """
     names = {kernel_name(k) for k in ([kernels] if isinstance(kernels, str) else kernels)}
     if not names:
         raise InputError(f"kernels is empty. Name some of {', '.join(KERNEL_NAMES)}.")
     return [
         case
-        for case in _all(bool(ill_scaled), loss, intercept)
+        for case in _all(bool(ill_scaled), bool(large), loss, intercept)
         if case.problem.kernel.name in names
         and (sample_weight or (case.problem.sample_weight == 1).all())
         and (not case.problem.is_hard or (hard_margin and _has_optimum(case.problem)))
     ]
 
 
-def _all(ill_scaled: bool, loss: str, intercept: str) -> list[Case]:
+def _all(ill_scaled: bool, large: bool, loss: str, intercept: str) -> list[Case]:
     groups = [catalogue.standard, catalogue.weighted, catalogue.hard, catalogue.kernelised]
-    groups += [catalogue.ill_scaled] * ill_scaled
+    groups += [catalogue.ill_scaled] * ill_scaled + [slow_cases.slow] + [slow_cases.large] * large
     return [case for group in groups for case in _built(group, loss, intercept)]
 
 
@@ -65,13 +70,14 @@ def _built(group: Callable[[], Iterable[catalogue.Entry]], loss: str, intercept:
 
 
 def hard_margins(intercept: str) -> list[Case]:
-    """The default cases that are separable, each with C = ∞."""
-    hard = [replace(c, problem=c.problem.replace(C=math.inf)) for c in cases(intercept=intercept)]
+    """The standard cases that are separable, each with C = ∞."""
+    standard = _built(catalogue.standard, "hinge", intercept)
+    hard = [replace(case, problem=case.problem.replace(C=math.inf)) for case in standard]
     return [case for case in hard if _has_optimum(case.problem)]
 
 
 def all_names() -> set[str]:
-    return {case.name for case in _all(True, "hinge", "free")}
+    return {case.name for case in _all(ill_scaled=True, large=True, loss="hinge", intercept="free")}
 
 
 def _has_optimum(problem: Problem) -> bool:
