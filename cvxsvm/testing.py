@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from cvxsvm.errors import InputError
 from cvxsvm.oracle.audit import DEFAULT_TOL, audit, checked_tol
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.cases import Case, all_names, cases
+from cvxsvm.oracle.failure import NoAnswer
 from cvxsvm.oracle.measure import yardstick
-from cvxsvm.oracle.survey import Failure, Outcome, Survey, survey
+from cvxsvm.oracle.survey import Outcome, Survey, survey
+from cvxsvm.oracle.worker import Solver, Worker
 from cvxsvm.problem import Problem
+from cvxsvm.rationals import positive_number, to_float
 
 __all__ = ["Case", "assert_optimal", "cases", "check_solver", "parametrize_with_cases"]
 
@@ -27,15 +33,20 @@ def assert_optimal(problem: Problem, candidate: Candidate, tol: float = DEFAULT_
         warnings.warn(result.caution, stacklevel=2)
 
 
-def parametrize_with_cases(*, xfail: Mapping[str, str] | None = None, **supports: Any) -> Any:
+def parametrize_with_cases(
+    *,
+    xfail: Mapping[str, str] | None = None,
+    skip: Mapping[str, str] | None = None,
+    **supports: Any,
+) -> Any:
     """Run a pytest test, which takes `problem`, on each of `cases(**supports)`.
 
-    `xfail` maps the names of cases that are known to fail to the reasons.
+    `xfail` and `skip` map names of cases to reasons: why one is known to fail, or is not run.
     """
     import pytest
 
-    expected = _expected(xfail)
-    marks = {name: [pytest.mark.xfail(reason=reason)] for name, reason in expected.items()}
+    marks = {name: pytest.mark.xfail(reason=why) for name, why in _reasons(xfail, "xfail").items()}
+    marks |= {name: pytest.mark.skip(reason=why) for name, why in _reasons(skip, "skip").items()}
     problems = [
         pytest.param(c.problem, id=c.name, marks=marks.get(c.name, [])) for c in cases(**supports)
     ]
@@ -43,36 +54,57 @@ def parametrize_with_cases(*, xfail: Mapping[str, str] | None = None, **supports
 
 
 def check_solver(
-    solver: Callable[[Problem], Candidate],
+    solver: Solver,
     *,
     tol: float = DEFAULT_TOL,
     xfail: Mapping[str, str] | None = None,
+    skip: Mapping[str, str] | None = None,
+    timeout: float | None = None,
     verbose: bool = True,
     **supports: Any,
 ) -> Survey:
-    """Audit `solver(problem)` on each of `cases(**supports)`, print a table, shrink a failure."""
+    """Audit `solver(problem)` on each of `cases(**supports)`, print a table, shrink a failure.
+
+    With a `timeout`, in seconds a call, the solver runs in a process of its own, and a case on
+    which it hangs or crashes fails like any other.
+
+    >>> check_solver(lambda problem: 1 / 0, verbose=False).diagnoses[0].message
+    'It raised ZeroDivisionError: division by zero'
+    """
     if not callable(solver):
         raise InputError("solver must be a function that takes a Problem and gives a Candidate.")
-    tol = checked_tol(tol)
-
-    def judge(problem: Problem) -> Outcome:
-        yardstick(problem)  # outside the try: an error of ours is not the solver's
-        try:
-            return audit(problem, solver(problem), tol)
-        except (Exception, SystemExit) as error:
-            return Failure.raised(problem, error)
-
-    result = survey(judge, cases(**supports), _expected(xfail))
-    if verbose:
-        print(result)
-    return result
+    tol, chosen = checked_tol(tol), cases(**supports)
+    expected, skipped = _reasons(xfail, "xfail"), _reasons(skip, "skip")
+    if all(case.name in skipped for case in chosen):
+        raise InputError("skip names every case, so a pass would show nothing. Skip fewer.")
+    show = partial(print, flush=True) if verbose else lambda text: None
+    if timeout is None:
+        return survey(partial(_judge, solver, tol), chosen, expected, skipped, show)
+    seconds = min(to_float(positive_number(timeout, "timeout")), threading.TIMEOUT_MAX)
+    with closing(Worker(solver, seconds)) as worker:
+        worker.start()
+        return survey(partial(_judge, worker, tol), chosen, expected, skipped, show)
 
 
-def _expected(xfail: Mapping[str, str] | None) -> Mapping[str, str]:
-    if xfail is None:
+def _judge(solver: Solver, tol: float, problem: Problem) -> Outcome:
+    yardstick(problem)  # outside the try: an error of ours is not the solver's
+    try:
+        return audit(problem, solver(problem), tol)
+    except NoAnswer as reason:
+        return reason.on(problem)
+    except (Exception, SystemExit) as error:
+        return NoAnswer.raised(error).on(problem)
+
+
+def _reasons(given: Mapping[str, str] | None, option: str) -> Mapping[str, str]:
+    if given is None:
         return {}
-    if not isinstance(xfail, Mapping) or not all(isinstance(r, str) and r for r in xfail.values()):
-        raise InputError('xfail needs a reason for each case, as in {"zero_w": "divides by |w|"}.')
-    if unknown := sorted(set(xfail) - all_names()):
-        raise InputError(f"xfail names {unknown}, but no case has that name. See `cvxsvm cases`.")
-    return xfail
+    if not isinstance(given, Mapping) or not all(isinstance(r, str) and r for r in given.values()):
+        raise InputError(
+            f'{option} needs a reason for each case, as in {{"zero_w": "divides by |w|"}}.'
+        )
+    if unknown := sorted(set(given) - all_names()):
+        raise InputError(
+            f"{option} names {unknown}, but no case has that name. See `cvxsvm cases`."
+        )
+    return given

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from cvxsvm import progress
-from cvxsvm.display import problem_facts
 from cvxsvm.immutable import Immutable
 from cvxsvm.oracle.cases import Case
+from cvxsvm.oracle.causes import common_causes
 from cvxsvm.oracle.diagnosis import Diagnosis
-from cvxsvm.oracle.reproduction import problem_code
+from cvxsvm.oracle.failure import CRASHED, TIMED_OUT, Failure
 from cvxsvm.oracle.shrink import is_flat, shrink
 from cvxsvm.problem import Problem
-from cvxsvm.tables import Block, Code, Shown, Table, count
+from cvxsvm.tables import Block, Code, Shown, Table, as_text, count
 
 FEW = 8  # points in a counterexample that can be worked by hand
+HEADER = ("case", "result", "error", "diagnosis")
+TRIES = 250  # of the solver while shrinking one failure; fewer on a problem of over 40 rows
 
 
 class Outcome(Protocol):
@@ -32,29 +34,6 @@ class Outcome(Protocol):
     def blocks(self) -> list[Block]: ...
 
 
-@dataclass(frozen=True, repr=False)
-class Failure(Shown):
-    """There was no answer to audit."""
-
-    problem: Problem
-    diagnoses: tuple[Diagnosis, ...]
-    ok: bool = False
-    error: float = float("inf")
-
-    @classmethod
-    def raised(cls, problem: Problem, error: BaseException) -> Failure:
-        name = type(error).__name__
-        return cls(problem, (Diagnosis("raised", f"It raised {name}: {error}", (name,)),))
-
-    def __bool__(self) -> bool:
-        return False
-
-    def blocks(self) -> list[Block]:
-        code = problem_code(self.problem)
-        paste: list[Block] = ["To reproduce:", Code(code)] if code else []
-        return [Table(problem_facts(self.problem)), *map(str, self.diagnoses), *paste]
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Survey(Immutable, Shown):
     """True when every case passed, or was expected to fail. `results` is by case name.
@@ -66,6 +45,10 @@ class Survey(Immutable, Shown):
     expected: Mapping[str, str]
     counterexample: Problem | None = None
     outcome: Outcome | None = None
+    skipped: Mapping[str, str] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__({"skipped": {}, **state})  # a pickle of version 0.1 has none
 
     @property
     def failed(self) -> list[str]:
@@ -82,18 +65,38 @@ class Survey(Immutable, Shown):
     def diagnoses(self) -> tuple[Diagnosis, ...]:
         return () if self.outcome is None else self.outcome.diagnoses
 
+    @property
+    def causes(self) -> tuple[Diagnosis, ...]:
+        """The formulas that fit the failures as a whole. Often there is none."""
+        return common_causes(self.results[name] for name in self.failed)
+
     def blocks(self) -> list[Block]:
-        rows = []
-        for name, result in self.results.items():
-            verdict, why = "pass", ""
-            if name in self.expected:
-                verdict, why = "xpass" if result.ok else "xfail", self.expected[name]
-            elif not result.ok:
-                verdict, why = "FAIL", ", ".join(_codes(result))
-            rows.append((name, verdict, f"{result.error:.2g}", why))
+        rows = [self.row(name) for name in (*self.results, *self.skipped)]
+        return [Table(rows, HEADER), *self.summary(), *self.review()]
+
+    def row(self, name: str) -> tuple[str, str, str, str]:
+        if name in self.skipped:
+            return name, "skip", "", self.skipped[name]
+        result = self.results[name]
+        verdict, why = "pass", ""
+        if name in self.expected:
+            verdict, why = "xpass" if result.ok else "xfail", self.expected[name]
+        elif not result.ok:
+            verdict, why = "FAIL", ", ".join(_codes(result))
+        elif getattr(result, "caution", None):
+            why = "with a caution"
+        return name, verdict, f"{result.error:.2g}", why
+
+    def summary(self) -> list[Block]:
         passed = sum(result.ok for result in self.results.values())
-        summary = f"{passed} of {count(len(rows), 'case')} passed."
-        return [Table(rows, ("case", "result", "error", "diagnosis")), summary, *self.review()]
+        skipped = f" {len(self.skipped)} skipped." if self.skipped else ""
+        total = f"{passed} of {count(len(self.results), 'case')} passed.{skipped}"
+        blocks: list[Block] = [total, *map(str, self.causes)]
+        for name in self.failed:
+            result = self.results[name]
+            if isinstance(result, Failure) and result.traceback:
+                return [*blocks, f"It first raised on {name}:", Code(result.traceback)]
+        return blocks
 
     def review(self) -> list[Block]:
         if self.outcome is None or self.counterexample is None:
@@ -103,20 +106,42 @@ class Survey(Immutable, Shown):
 
 
 def survey(
-    judge: Callable[[Problem], Outcome], chosen: list[Case], expected: Mapping[str, str]
+    judge: Callable[[Problem], Outcome],
+    chosen: list[Case],
+    expected: Mapping[str, str],
+    skipped: Mapping[str, str],
+    show: Callable[[str], None],
 ) -> Survey:
-    results = {}
+    """Judge each case, and shrink a failure. `show` gets each part of the text once it is known."""
+    width = max(len(case.name) for case in chosen)
+
+    def show_row(row: Sequence[str]) -> None:
+        name, verdict, error, why = row
+        show(as_text([f"{name:{width}}  {verdict:6}  {error:8}  {why}".rstrip()]))
+
+    show_row(HEADER)
+    result = Survey({}, dict(expected))
     for case in chosen:
         progress.report(f"case {case.name}")
-        results[case.name] = judge(case.problem)
-    failures = [
-        (c.problem, results[c.name])
-        for c in chosen
-        if not results[c.name].ok and c.name not in expected
-    ]
-    if not failures:
-        return Survey(results, dict(expected))
+        if case.name in skipped:
+            result = replace(result, skipped={**result.skipped, case.name: skipped[case.name]})
+        else:
+            result = replace(result, results={**result.results, case.name: judge(case.problem)})
+        show_row(result.row(case.name))
+    show("\n" + as_text(result.summary()))
+    if result.ok:
+        return result
 
+    failures = [(c.problem, result.results[c.name]) for c in chosen if c.name in result.failed]
+    counterexample, outcome = _counterexample(judge, failures)
+    result = replace(result, counterexample=counterexample, outcome=outcome)
+    show("\n" + as_text(result.review()))
+    return result
+
+
+def _counterexample(
+    judge: Callable[[Problem], Outcome], failures: list[tuple[Problem, Outcome]]
+) -> tuple[Problem, Outcome]:
     # On a few points many faults look alike. So find the commonest, and keep it while shrinking.
     codes = Counter(_codes(outcome) for _, outcome in failures).most_common(1)[0][0]
     failures = [failure for failure in failures if _codes(failure[1]) == codes]
@@ -132,7 +157,7 @@ def survey(
         shrunk.append(_shrunk(judge, problem, outcome))
         if len(shrunk[-1][0].y) <= FEW:
             break
-    return Survey(results, dict(expected), *min(shrunk, key=lambda failure: len(failure[0].y)))
+    return min(shrunk, key=lambda failure: len(failure[0].y))
 
 
 def _shrunk(
@@ -140,10 +165,15 @@ def _shrunk(
 ) -> tuple[Problem, Outcome]:
     # The outcome is kept, since a solver that draws random numbers may not repeat it.
     last = first
+    # Each run that hangs or crashes costs a new process, so one of them ends the shrinking.
+    was_killed = _is_fatal(first)
 
     def shows_fault(simpler: Problem) -> bool:
-        nonlocal last
+        nonlocal last, was_killed
+        if was_killed:
+            return False
         outcome = judge(simpler)
+        was_killed = _is_fatal(outcome)
         # A fault that has shrunk to the edge of the tolerance makes a poor example.
         if (
             outcome.ok
@@ -154,7 +184,12 @@ def _shrunk(
         last = outcome
         return True
 
-    return shrink(problem, shows_fault), last
+    tries = 0 if was_killed else min(TRIES, TRIES * 40 // len(problem.y))
+    return shrink(problem, shows_fault, tries), last
+
+
+def _is_fatal(outcome: Outcome) -> bool:
+    return isinstance(outcome, Failure) and _codes(outcome)[0] in (TIMED_OUT, CRASHED)
 
 
 def _codes(outcome: Outcome) -> tuple[str, ...]:
