@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cvxsvm.floats.solutions import solve_formulation
     from cvxsvm.oracle.audit import audit
     from cvxsvm.oracle.candidate import Candidate
+    from cvxsvm.oracle.estimators import audit_estimator
     from cvxsvm.programs.solving import solve_exactly
     from cvxsvm.symbolic.derive import derive
 
@@ -41,6 +42,7 @@ __all__ = [
     "Problem",
     "Steps",
     "audit",
+    "audit_estimator",
     "check_derivation",
     "check_steps",
     "derive",
@@ -63,6 +65,7 @@ _LAZY_NAMES = {
     "Candidate": "oracle.candidate",
     "Steps": "derivation.steps.written",
     "audit": "oracle.audit",
+    "audit_estimator": "oracle.estimators",
     "check_derivation": "derivation.check",
     "check_steps": "derivation.steps.check",
     "derive": "symbolic.derive",

@@ -24,9 +24,15 @@ from cvxsvm.svm.solve import solve
 class ReferenceSVC(ClassifierMixin, BaseEstimator):
     """`SVC` for two classes, solved exactly. `optimum_` has the proof, and `C=math.inf` works.
 
-    The parameters from `shrinking` on only tune LIBSVM's search, and are accepted and ignored.
+    The parameters from `shrinking` on leave a two-class optimum as it is, and are accepted and
+    ignored; there is no `predict_proba`, whatever `probability` says.
     Unlike `SVC`'s, `support_` counts rows of weight 0 too, so it always indexes X.
     """
+
+    # An older pickle lacks these.
+    probability: bool | str = False
+    decision_function_shape = "ovr"
+    break_ties = False
 
     def __init__(
         self,
@@ -43,11 +49,16 @@ class ReferenceSVC(ClassifierMixin, BaseEstimator):
         verbose: bool = False,
         max_iter: int = -1,
         random_state: Any = None,
+        probability: bool | str = False,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
     ) -> None:
         self.C, self.kernel, self.class_weight = C, kernel, class_weight
         self.degree, self.gamma, self.coef0 = degree, gamma, coef0
         self.shrinking, self.tol, self.cache_size = shrinking, tol, cache_size
         self.verbose, self.max_iter, self.random_state = verbose, max_iter, random_state
+        self.probability, self.break_ties = probability, break_ties
+        self.decision_function_shape = decision_function_shape
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> ReferenceSVC:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=(np.float64, np.float32))

@@ -4,17 +4,19 @@ import pickle
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from cvxsvm import Candidate, InputError, Problem, audit
+from cvxsvm import Candidate, InputError, Precomputed, Problem, audit
 from cvxsvm.estimator import ReferenceSVC
 from cvxsvm.examples import gaussians
 from cvxsvm.testing import assert_optimal, parametrize_with_cases
@@ -34,8 +36,7 @@ def codes(result):
 
 @parametrize_with_cases(kernels=("linear", "poly", "rbf", "precomputed"), sample_weight=True)
 def test_default_svc_passes_the_suite(problem):
-    parameters = {k: v if k == "degree" else float(v) for k, v in vars(problem.kernel).items()}
-    model = SVC(C=problem.C, kernel=problem.kernel.name.replace("nomial", ""), **parameters)
+    model = SVC(C=problem.C, **problem.kernel.sklearn_parameters())
     model.fit(problem.X, problem.y, sample_weight=problem.sample_weight)
     assert_optimal(problem, Candidate.from_sklearn(problem, model))
 
@@ -69,9 +70,10 @@ def test_default_linear_svc_solves_another_problem(data):
 
 
 def test_sgd_takes_lambda():
-    model = SGDClassifier(alpha=0.1, tol=None, max_iter=5000, random_state=0).fit(X, Y)
-    assert judge(Problem.from_lambda(X, Y, 0.1), model)
-    assert not judge(Problem(X, Y, 10), model)
+    # SGD's steps shrink as 1/(λt), and with a small λ its b is slow to arrive.
+    model = SGDClassifier(alpha=0.5, tol=None, max_iter=5000, random_state=0).fit(X, Y)
+    assert judge(Problem.from_lambda(X, Y, 0.5), model)
+    assert not judge(Problem(X, Y, 2), model)
 
 
 @pytest.mark.parametrize("positive", ["spam", "ham"])
@@ -79,6 +81,81 @@ def test_labels_sparse_input_and_row_order(positive):
     problem = Problem(X, WORDS, positive=positive)
     for data, labels in [(X, WORDS), (sparse.csr_matrix(X), problem.y), (X[::-1], WORDS[::-1])]:
         assert judge(problem, SVC(kernel="linear").fit(data, labels))
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.booleans())
+def test_positive_minus_one_on_either_labelling(seed, on_y):
+    rng = np.random.default_rng(seed)
+    y = np.append([1, -1], rng.choice([1, -1], 6))
+    X, weights = rng.integers(0, 3, (8, 2)), rng.integers(1, 4, 8)  # with ties and conflicts
+    problem = Problem(X, y, positive=-1, sample_weight=weights)
+    labels = problem.y if on_y else y
+    assert judge(problem, SVC(kernel="linear", tol=1e-6).fit(X, labels, weights))
+    kernel = Problem(X @ X.T, y, positive=-1, sample_weight=weights, kernel=Precomputed())
+    assert judge(kernel, SVC(kernel="precomputed", tol=1e-6).fit(X @ X.T, labels, weights))
+    variant = problem.replace(loss="squared_hinge", intercept="penalized")
+    assert judge(variant, LinearSVC(tol=1e-8).fit(X, labels, weights))
+
+
+def test_wrong_models_still_fail_whichever_class_is_positive():
+    assert "flipped_labels" in codes(judge(Problem(X, Y), SVC(kernel="linear").fit(X, -Y)))
+    problem = Problem(X, Y, positive=-1)
+    for labels in (Y, -Y):
+        assert codes(judge(problem, SVC(kernel="linear", C=0.05).fit(X, labels))) == {"wrong_C"}
+
+
+def test_intercept_scaling_is_a_column_of_k():
+    model = LinearSVC(C=0.1, intercept_scaling=5, tol=1e-8).fit(X, Y)
+    for k in (5, 1):
+        wider = np.column_stack([X, np.full(60, k)])
+        problem = Problem(wider, Y, 0.1, loss="squared_hinge", intercept="none")
+        assert judge(problem, model).ok == (k == 5)
+    with pytest.raises(InputError, match="3 entries"):
+        judge(Problem(np.column_stack([X, np.arange(60) + 5]), Y, intercept="none"), model)
+
+
+@pytest.mark.parametrize(
+    ("model", "declared"),
+    [
+        (SVC(kernel="linear"), None),
+        (LinearSVC(), None),
+        (SGDClassifier(), None),
+        (LinearSVC(penalty="l1"), "an L1-penalised model"),
+        (SGDClassifier(penalty="l1"), "an L1-penalised model"),
+        (SGDClassifier(loss="log_loss"), "a logistic model"),
+        (SGDClassifier(loss="perceptron"), "a model with the perceptron loss"),
+        (LogisticRegression(), "a logistic model"),
+    ],
+)
+def test_the_declared_type(model, declared):
+    assert Candidate.from_sklearn(Problem(X, Y), model.fit(X, Y)).declared == declared
+
+
+def test_a_candidate_takes_numbers_as_a_problem_does():
+    candidate = Candidate(w=["1/2", 0.25, "-3/4", "1e1"], b="-1/8")
+    assert candidate.w.tolist() == [0.5, 0.25, -0.75, 10] and candidate.b == -0.125
+    problem = Problem([[0], [2]], [-1, 1])
+    assert audit(problem, Candidate.from_support(problem, rows=[["4/2"], [0]], alpha=["1/2"] * 2))
+    assert np.isnan(Candidate(b="nan").b)
+    for text in ("1/0", "a/b", "half"):
+        with pytest.raises(InputError, match="b must hold real numbers"):
+            Candidate(b=text)
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [({"declared": "a logistic model"}, "at least one"), ({"predict": Y}, "must be a function")],
+)
+def test_what_is_no_candidate(parts, cause):
+    with pytest.raises(InputError, match=cause):
+        Candidate(**parts)
+
+
+def test_reference_svc_takes_all_of_svcs_parameters():
+    model = clone(ReferenceSVC(**SVC().get_params())).fit(X, Y)
+    assert model.get_params() == SVC().get_params()
+    assert model.predict(X).tolist() == SVC().fit(X, Y).predict(X).tolist()
 
 
 @pytest.mark.parametrize(

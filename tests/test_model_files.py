@@ -71,3 +71,43 @@ def test_every_damaged_model_file_gets_a_message(tmp_path):
                 Candidate.from_model_file(problem, path)
     path.write_text("\r\n".join(lines), encoding="utf-16")
     assert audit(problem, Candidate.from_model_file(problem, path))
+
+
+@pytest.mark.parametrize("last_column", [1, 0])
+def test_liblinears_bias_is_a_column_of_k(tmp_path, last_column):
+    data, path = X * [1, 1, last_column], str(tmp_path / "model")
+    rows = [{j: v for j, v in enumerate(row, 1) if v} for row in data]
+    liblinearutil.save_model(path, liblinearutil.train(Y, rows, "-q -s 2 -c 0.1 -e 1e-6 -B 5"))
+    for k in (5, 1):
+        wider = np.column_stack([data, np.full(60, k)])
+        problem = Problem(wider, Y, 0.1, loss="squared_hinge", intercept="none")
+        assert audit(problem, Candidate.from_model_file(problem, path)).ok == (k == 5)
+
+
+def test_positive_minus_one_on_either_labelling(tmp_path):
+    path, problem = str(tmp_path / "model"), Problem(X, Y, positive=-1)
+    for labels in (Y, problem.y):
+        svmutil.svm_save_model(path, svmutil.svm_train(labels, X, "-q -t 0"))
+        assert audit(problem, Candidate.from_model_file(problem, path))
+
+
+@pytest.mark.parametrize(
+    ("solver", "declared"),
+    [(1, None), (2, None), (3, None), (5, "an L1-penalised model")]
+    + [(solver, "a logistic model") for solver in (0, 6, 7)],
+)
+def test_liblinears_declared_type(tmp_path, solver, declared):
+    path = str(tmp_path / "model")
+    liblinearutil.save_model(path, liblinearutil.train(Y, X, f"-q -s {solver}"))
+    assert Candidate.from_model_file(Problem(X, Y), path).declared == declared
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "cause"),
+    [(np.arange(60) % 3, "", "It has 3 classes"), (Y, "-s 1", "'nu_svc'"), (Y, "-s 3", "svr'")],
+)
+def test_a_model_of_another_kind_is_named(tmp_path, labels, options, cause):
+    path = str(tmp_path / "model")
+    svmutil.svm_save_model(path, svmutil.svm_train(labels, X, f"-q -t 0 {options}"))
+    with pytest.raises(InputError, match=cause):
+        Candidate.from_model_file(Problem(X, Y), path)

@@ -15,7 +15,7 @@ from typer import Argument, Option
 
 import cvxsvm
 from cvxsvm import checker, limits
-from cvxsvm.cli import answers
+from cvxsvm.cli import answers, folders
 from cvxsvm.cli.options import Options, SizeLimit
 from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
 from cvxsvm.display import problem_facts
@@ -137,17 +137,34 @@ def check(
 @command
 def audit(
     options: Options,
-    data: Annotated[Path, DATA],
+    data: Annotated[
+        Path, Argument(help="A data file, or a folder of exported cases.", metavar="DATA")
+    ],
     answer: Annotated[
-        Path, Argument(help="A LIBSVM or LIBLINEAR model, or JSON with w, b or alpha.")
+        Path,
+        Argument(
+            help="A LIBSVM or LIBLINEAR model, or JSON with w, b or alpha; or a folder of them, "
+            "as NAME.model or NAME.json."
+        ),
     ],
     tol: Annotated[float, Option(help="The largest relative error that passes.")] = DEFAULT_TOL,
     json: Json = False,
+    class_weight: Annotated[
+        list[str] | None,
+        Option(help="As LIBSVM's -wi: 1=3 for -w1 3. May be repeated.", metavar="LABEL=WEIGHT"),
+    ] = None,
 ) -> Result:
-    """Judge another solver's answer, and say what is wrong with it."""
-    problem, candidate, facts = answers.load(data, answer, options)
-    result = cvxsvm.audit(problem, candidate, tol)
-    return Result(HOLDS if result else FAILS, _text(result, problem, facts, json))
+    """Judge another solver's answer, or a folder of answers, and say what is wrong."""
+    if data.is_dir() or answer.is_dir():
+        found = folders.audit_folder(data, answer, options, class_weight or [], tol)
+        text = output.to_json(found.to_dict()) if json else as_text(found.blocks())
+        return Result(HOLDS if found.ok else FAILS, text)
+    posed, candidate = answers.load(data, answer, options, class_weight or [])
+    result = cvxsvm.audit(posed.problem, candidate, tol)
+    text = _text(result, posed.problem, posed.facts, json)
+    if posed.hint and not result and not json:
+        text += f"\n\n{posed.hint}"
+    return Result(HOLDS if result else FAILS, text)
 
 
 @command

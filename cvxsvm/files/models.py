@@ -16,6 +16,16 @@ from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
 from cvxsvm.rationals import Array
 
 CASE_FORMAT = "cvxsvm-case"
+L1_PENALISED, LOGISTIC = "an L1-penalised model", "a logistic model"
+
+# LIBLINEAR's classifiers that are not SVMs of ours. They are read, so that a diagnosis can say so.
+DECLARED = {
+    "L1R_L2LOSS_SVC": L1_PENALISED,
+    "L1R_LR": LOGISTIC,
+    "L2R_LR": LOGISTIC,
+    "L2R_LR_DUAL": LOGISTIC,
+}
+C_SVMS = ("c_svc", "L2R_L2LOSS_SVC", "L2R_L2LOSS_SVC_DUAL", "L2R_L1LOSS_SVC_DUAL")
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Model:
     w: Array | None = None
     coef: Array | None = None
     vectors: list[dict[int, float]] | None = None  # by feature index, as written
+    declared: str | None = None  # what the file says it is, if that is not an SVM of ours
 
 
 def read_answer(path: Path) -> Model | dict[str, Any]:
@@ -63,11 +74,16 @@ def _model(lines: list[str]) -> Model:
             "w, b or alpha."
         )
     kind = " ".join(header.get("svm_type") or header.get("solver_type", []))
-    classifier = kind == "c_svc" or (
-        kind.endswith(("SVC", "SVC_DUAL", "LR", "LR_DUAL")) and kind.isupper()
-    )
-    if not classifier or len(header.get("label", [])) != 2:
-        raise InputError(f"It is not a two-class C-SVM, but {kind!r}. Train one on two classes.")
+    if kind not in C_SVMS and kind not in DECLARED:
+        raise InputError(
+            f"Its type is {kind!r}, and only a C-SVM can be judged. Train one with svm-train -s 0, "
+            "or with LIBLINEAR's -s 1, 2 or 3."
+        )
+    if "label" in header and len(header["label"]) != 2:
+        raise InputError(
+            f"It has {len(header['label'])} classes, and only two can be judged. Train it on the "
+            "rows of two classes."
+        )
     read = _libsvm if "svm_type" in header else _liblinear
     try:
         return read(header, rows[start + 1 :])
@@ -101,7 +117,9 @@ def _liblinear(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) 
     _require_length(body, d + (bias >= 0))
     w = np.array([_number(words[0], n) for n, words in body])
     # The intercept is the weight of one more feature, whose value is always `bias`.
-    return Model(header["label"], Linear(), w[d] * bias if bias >= 0 else 0.0, w=w[:d])
+    b = w[d] * bias if bias >= 0 else 0.0
+    declared = DECLARED.get(header["solver_type"][0])
+    return Model(header["label"], Linear(), b, w=w[:d], declared=declared)
 
 
 def _require_length(body: list[Any], expected: int) -> None:

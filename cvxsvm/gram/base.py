@@ -152,6 +152,15 @@ class Kernel(ABC):
     def describe(self) -> str:
         return f"{self.name} kernel"
 
+    def sklearn_parameters(self) -> dict[str, str | float]:
+        """The kernel as scikit-learn spells it, for `SVC(**kernel.sklearn_parameters())`.
+
+        >>> from cvxsvm import Polynomial
+        >>> Polynomial(2, gamma="1/4").sklearn_parameters()
+        {'kernel': 'poly', 'degree': 2, 'gamma': 0.25, 'coef0': 0.0}
+        """
+        return {"kernel": self.name}
+
     def matrix(self, points: Rationals) -> Array:
         """The whole Gram matrix in floats."""
         return self(points.floats, points.floats)
@@ -179,6 +188,10 @@ def exact_gamma(gamma: Number) -> Fraction:
 
 def float_gamma(gamma: Number) -> float:
     return to_float(exact_gamma(gamma))
+
+
+def sklearn_gamma(gamma: Number) -> str | float:
+    return gamma if isinstance(gamma, str) else to_float(gamma)
 
 
 def gamma_for(gamma: Number, points: Rationals) -> Number:

@@ -11,7 +11,15 @@ from flint import fmpq, fmpz
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.gram.base import Estimate, Rows, checked_gamma, exact_gamma, float_gamma, gamma_for
+from cvxsvm.gram.base import (
+    Estimate,
+    Rows,
+    checked_gamma,
+    exact_gamma,
+    float_gamma,
+    gamma_for,
+    sklearn_gamma,
+)
 from cvxsvm.gram.columns import ColumnKernel
 from cvxsvm.gram.linear import largest_square_norm
 from cvxsvm.rationals import EPS, Array, Number, Rationals, rational, to_float, to_fmpq
@@ -62,6 +70,10 @@ class Polynomial(ColumnKernel):
                     "down, or lower gamma or the degree."
                 )
         return kernel
+
+    def sklearn_parameters(self) -> dict[str, str | float]:
+        gamma, coef0 = sklearn_gamma(self.gamma), to_float(self.coef0)
+        return {"kernel": "poly", "degree": self.degree, "gamma": gamma, "coef0": coef0}
 
     def describe(self) -> str:
         inner = "⟨x, z⟩" if self.gamma == 1 else f"{show(self.gamma, 6)}·⟨x, z⟩"

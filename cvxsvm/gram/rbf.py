@@ -18,6 +18,7 @@ from cvxsvm.gram.base import (
     exact_gamma,
     float_gamma,
     gamma_for,
+    sklearn_gamma,
 )
 from cvxsvm.gram.columns import ColumnGram, ColumnKernel, Expansion
 from cvxsvm.gram.precision import precision
@@ -50,6 +51,9 @@ class RBF(ColumnKernel):
 
     def for_data(self, points: Rationals) -> Self:
         return replace(self, gamma=gamma_for(self.gamma, points))
+
+    def sklearn_parameters(self) -> dict[str, str | float]:
+        return {"kernel": "rbf", "gamma": sklearn_gamma(self.gamma)}
 
     def describe(self) -> str:
         return f"RBF kernel, gamma = {show(self.gamma, 6)}"

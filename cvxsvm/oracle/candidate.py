@@ -13,11 +13,11 @@ import numpy as np
 from cvxsvm.errors import InputError
 from cvxsvm.files.models import Model, read_answer
 from cvxsvm.immutable import Immutable
-from cvxsvm.kernels import RBF, Kernel, Linear, Polynomial
-from cvxsvm.labels import label_key
-from cvxsvm.oracle.matching import spread_over_rows
+from cvxsvm.oracle.adapters import model_parts, sklearn_parts
+from cvxsvm.oracle.arrays import real_array, real_vector
+from cvxsvm.oracle.matching import spread_by_index, spread_over_rows
 from cvxsvm.problem import Problem, require_problem
-from cvxsvm.rationals import Array, frozen, to_float
+from cvxsvm.rationals import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Candidate(Immutable):
                 )
         if self.declared is not None and not isinstance(self.declared, str):
             raise InputError('declared must be text, such as "a logistic model".')
-        vars(self).update({name: _vector(value, name) for name, value in parts.items()})
+        vars(self).update({name: real_vector(value, name) for name, value in parts.items()})
         if "alpha" in parts and "dual_coef" in parts:
             sizes = np.abs(self.alpha), np.abs(self.dual_coef)
             if len(sizes[0]) != len(sizes[1]) or not np.allclose(*sizes, atol=0, equal_nan=True):
@@ -88,16 +88,11 @@ class Candidate(Immutable):
         if (indices is None) == (rows is None) or (alpha is None) == (dual_coef is None):
             raise InputError("Give one of indices and rows, and one of alpha and dual_coef.")
         signed = alpha is None
-        values = _vector(dual_coef, "dual_coef") if signed else _vector(alpha, "alpha")
+        values = real_vector(dual_coef, "dual_coef") if signed else real_vector(alpha, "alpha")
         if rows is None:
-            index = _indices(indices, len(problem.y))
-            if len(index) != len(values):
-                raise InputError(
-                    f"There are {len(index)} indices but {len(values)} coefficients. Give one each."
-                )
-            full = np.bincount(index, values, len(problem.y))
+            full = spread_by_index(problem, indices, values)
         else:
-            full = spread_over_rows(problem, _floats(rows, "rows"), values, signed)
+            full = spread_over_rows(problem, real_array(rows, "rows"), values, signed)
         if signed:
             return cls(b=b, alpha=full * problem.y + 0.0, dual_coef=full)
         return cls(b=b, alpha=full)
@@ -106,31 +101,7 @@ class Candidate(Immutable):
     def from_sklearn(cls, problem: Problem, estimator: Any) -> Candidate:
         """A fitted `SVC`, `LinearSVC` or `SGDClassifier`."""
         require_problem(problem)
-        fitted = hasattr(estimator, "intercept_") and hasattr(estimator, "classes_")
-        if not fitted:
-            raise InputError(
-                f"This {type(estimator).__name__} is not a fitted SVC, LinearSVC or SGDClassifier. "
-                "Call fit first; of a Pipeline, pass the last step and the data that it saw."
-            )
-        sign = _sign(problem, estimator.classes_[::-1])
-        b = sign * _vector(estimator.intercept_, "intercept_")
-        if not hasattr(estimator, "dual_coef_"):
-            _require_kernel(problem, Linear())
-            return cls(w=sign * _vector(estimator.coef_, "coef_"), b=b)
-        if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
-            _require_kernel(problem, _kernel_of(estimator))
-        coef = sign * _vector(estimator.dual_coef_, "dual_coef_")
-        index, vectors = estimator.support_, _floats(estimator.support_vectors_, "support_vectors_")
-        # SVC numbers the rows that are left once those of weight 0 are dropped.
-        kept = np.flatnonzero(problem.has_weight)
-        for rows in (kept, np.arange(len(problem.y))):
-            if (
-                index.max(initial=0) < len(rows)
-                and (vectors.size == 0 or np.array_equal(problem.X[rows[index]], vectors))
-                and (problem.y[rows[index]] * coef > 0).all()
-            ):
-                return cls.from_support(problem, indices=rows[index], dual_coef=coef, b=b)
-        return cls.from_support(problem, rows=vectors, dual_coef=coef, b=b)
+        return cls(**sklearn_parts(problem, estimator))
 
     @classmethod
     def from_model_file(
@@ -141,90 +112,4 @@ class Candidate(Immutable):
         model = read_answer(Path(path))
         if not isinstance(model, Model):
             raise InputError(f"{path} is JSON, not a model file. Pass its values to Candidate.")
-        return from_model(problem, model, index_base)
-
-
-def from_model(problem: Problem, model: Model, index_base: int) -> Candidate:
-    _require_kernel(problem, model.kernel)
-    sign, d = _sign(problem, model.labels), problem.X.shape[1]
-    if model.w is not None:
-        # LIBLINEAR has no weight for a last column of zeros, since it never saw that index.
-        unseen = d - len(model.w)
-        if unseen > 0 and not problem.X[:, -unseen:].any():
-            return Candidate(w=sign * np.append(model.w, np.zeros(unseen)), b=sign * model.b)
-        return Candidate(w=sign * model.w, b=sign * model.b)
-    assert model.vectors is not None and model.coef is not None
-    answer = {"dual_coef": sign * model.coef, "b": sign * model.b}
-    if not model.kernel.has_coordinates:
-        serials = [vector.get(0, 0) - 1 for vector in model.vectors]
-        return Candidate.from_support(problem, indices=serials, **answer)
-    if len(model.vectors) > len(problem.y):
-        raise InputError("The model has more support vectors than the data has rows. Check both.")
-    rows = np.zeros((len(model.vectors), d))
-    for row, vector in zip(rows, model.vectors):
-        for index, value in vector.items():
-            if not 0 <= index - index_base < d:
-                raise InputError(
-                    f"The model uses feature {index}, which the data lacks. Give the data that it "
-                    "was trained on."
-                )
-            row[index - index_base] = value
-    return Candidate.from_support(problem, rows=rows, **answer)
-
-
-def _floats(values: Any, name: str) -> Array:
-    try:
-        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-        if array.dtype.kind == "c":
-            raise TypeError("they are complex")
-        return array.astype(float)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must hold real numbers in a regular shape: {error}.") from None
-
-
-def _vector(values: Any, name: str) -> Array:
-    array = _floats(values, name)
-    if np.squeeze(array).ndim > 1 and array.size:
-        raise InputError(f"{name} has shape {array.shape}. Give one vector, for two classes.")
-    return frozen(array.ravel())
-
-
-def _indices(given: Any, m: int) -> Array:
-    if np.asarray(given).dtype == bool and np.size(given) == m:
-        return np.flatnonzero(given)
-    index = _vector(given, "indices")
-    if not np.isin(index, np.arange(m)).all():
-        raise InputError(f"indices must be whole numbers from 0 to {m - 1}, or a mask of {m}.")
-    return index.astype(int)
-
-
-def _sign(problem: Problem, positive_first: Any) -> int:
-    """1 if a model's positive class is the problem's, and −1 if it is the other one."""
-    keys = [label_key(label) for label in positive_first]
-    # A model may have been trained on the labels as given, or on problem.y.
-    for ours in ([label_key(label) for label in problem.classes[::-1]], [1, -1]):
-        if keys in (ours, ours[::-1]):
-            return 1 if keys == ours else -1
-    raise InputError(
-        f"The model's classes {[str(label) for label in positive_first]} are not the problem's, "
-        f"{list(problem.classes)}. Train it on the same two labels."
-    )
-
-
-def _kernel_of(svc: Any) -> Kernel:
-    if svc.kernel == "sigmoid":
-        raise InputError("The sigmoid kernel is not positive semidefinite. Fit with another.")
-    if svc.kernel == "linear":
-        return Linear()
-    gamma = svc._gamma  # the only place where scikit-learn keeps what "scale" came to
-    return RBF(gamma) if svc.kernel == "rbf" else Polynomial(svc.degree, gamma, svc.coef0)
-
-
-def _require_kernel(problem: Problem, kernel: Kernel) -> None:
-    """Model files may round the parameters to six digits."""
-    ours, theirs = ([to_float(v) for v in vars(k).values()] for k in (problem.kernel, kernel))
-    if kernel.name != problem.kernel.name or not np.allclose(ours, theirs, rtol=1e-5, atol=0):
-        raise InputError(
-            f"The model has the {kernel.describe()}, but the problem has the "
-            f"{problem.kernel.describe()}. Give both the same kernel."
-        )
+        return cls(**model_parts(problem, model, index_base, maybe_on_y=True))

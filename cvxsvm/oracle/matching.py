@@ -3,14 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 from cvxsvm.errors import InputError
+from cvxsvm.oracle.arrays import real_vector
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
 
 ROUNDING = 2e-7  # LIBSVM writes 8 digits, and float32 keeps about as many
+
+
+def spread_by_index(problem: Problem, indices: Any, values: Array) -> Array:
+    """One coefficient for each training row, from those at `indices`: from 0, or a mask."""
+    m = len(problem.y)
+    if np.asarray(indices).dtype == bool and np.size(indices) == m:
+        indices = np.flatnonzero(indices)
+    index = real_vector(indices, "indices")
+    if not np.isin(index, np.arange(m)).all():
+        raise InputError(f"indices must be whole numbers from 0 to {m - 1}, or a mask of {m}.")
+    if len(index) != len(values):
+        raise InputError(
+            f"There are {len(index)} indices but {len(values)} coefficients. Give one each."
+        )
+    return np.bincount(index.astype(int), values, m)
 
 
 def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bool) -> Array:

@@ -1,0 +1,40 @@
+"""A solver's numbers as float64 arrays. NaN and infinity are kept, and fail the audit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.errors import InputError
+from cvxsvm.rationals import Array, frozen, rational, to_float
+
+
+def real_array(values: Any, name: str) -> Array:
+    """`name` is what errors call the values.
+
+    >>> real_array([["1/2", 3]], "rows")
+    array([[0.5, 3. ]])
+    """
+    try:
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        if array.dtype.kind == "c":
+            raise TypeError("they are complex")
+        if array.dtype.kind in "UO":
+            array = np.asarray(np.frompyfunc(_read_fraction, 1, 1)(array))
+        return array.astype(float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must hold real numbers in a regular shape: {error}.") from None
+
+
+def real_vector(values: Any, name: str) -> Array:
+    """A number, a row or a column, as a read-only vector."""
+    array = real_array(values, name)
+    if np.squeeze(array).ndim > 1 and array.size:
+        raise InputError(f"{name} has shape {array.shape}. Give one vector, for two classes.")
+    return frozen(array.ravel())
+
+
+def _read_fraction(value: Any) -> Any:
+    """numpy reads "0.5" itself, but not "1/2"."""
+    return to_float(rational(value)) if isinstance(value, str) and "/" in value else value

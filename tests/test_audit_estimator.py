@@ -1,0 +1,98 @@
+"""`audit_estimator` passes estimators as fitted, and fails them once a parameter is changed."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, OneClassSVM
+
+from cvxsvm import InputError, audit_estimator
+from cvxsvm.estimator import ReferenceSVC
+from cvxsvm.examples import gaussians
+
+X, Y = gaussians(40, 2, 1.5)
+X = X + 1
+WORDS = np.where((Y > 0) & (np.arange(40) % 4 != 0) & (np.arange(40) > 5), "spam", "ham")
+WEIGHTS = np.where(WORDS == "spam", 0.5, 1) * (1 + np.arange(40) % 3)
+TIGHT = {"tol": 1e-7, "max_iter": 10**6}
+SGD = {"alpha": 0.5, "tol": None, "max_iter": 10_000, "random_state": 0}
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("model", "lie"),
+    [
+        (SVC(), {"C": 2}),
+        (SVC(kernel="poly", degree=2, coef0=1, class_weight={"spam": 3}), {"class_weight": None}),
+        (SVC(kernel="linear", class_weight="balanced"), {"class_weight": None}),
+        (SVC(kernel=lambda A, B: (A @ B.T + 1) ** 2), {"C": 2}),
+        (ReferenceSVC(class_weight={"ham": 2}), {"class_weight": {"spam": 2}}),
+        (LinearSVC(class_weight="balanced", **TIGHT), {"class_weight": None}),
+        (LinearSVC(loss="hinge", **TIGHT), {"loss": "squared_hinge"}),
+        (LinearSVC(fit_intercept=False, **TIGHT), {"fit_intercept": True}),
+        (LinearSVC(C=0.1, intercept_scaling=10, **TIGHT), {"intercept_scaling": 1}),
+        (SGDClassifier(class_weight="balanced", **SGD), {"alpha": 0.25}),
+        (SGDClassifier(fit_intercept=False, **SGD), {"fit_intercept": True}),
+    ],
+)
+def test_each_parameter_is_read(model, lie, weights):
+    model = clone(model).fit(X, WORDS, sample_weight=weights)
+    assert audit_estimator(model, X, WORDS, weights)
+    assert not audit_estimator(model.set_params(**lie), X, WORDS, weights)
+
+
+def test_a_pipeline_is_judged_on_what_its_last_step_saw():
+    raw = X * [1, 100]
+    for model in (
+        make_pipeline(StandardScaler(), SVC()),
+        make_pipeline(StandardScaler(), make_pipeline("passthrough", make_pipeline(SVC()))),
+    ):
+        result = audit_estimator(model.fit(raw, WORDS), raw, WORDS)
+        assert result and result.problem.X.std(axis=0) == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_data_frames_sparse_rows_and_numbers_as_text():
+    frame = pytest.importorskip("pandas").DataFrame(X, columns=["a", "b"])
+    for data, labels in [(frame, Y), (sparse.csr_matrix(X), Y), (X, np.where(Y > 0, "10", "9"))]:
+        model = SVC(kernel="linear").fit(data, labels)
+        result = audit_estimator(model, data, labels)
+        candidate = pickle.loads(pickle.dumps(result.candidate))
+        f = result.optimum.decision_function(X)
+        assert result and candidate.decision(X) == pytest.approx(f, abs=0.01)
+        assert candidate.predict(X).tolist() == np.sign(f).tolist()
+    model = LinearSVC().fit(frame, Y)
+    with pytest.raises(InputError, match="cannot take X"):
+        audit_estimator(model, frame[["b", "a"]], Y)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (SVC(), "not fitted"),
+        (make_pipeline(StandardScaler(), SVC()), "not fitted"),
+        ("SVC", "does not know which problem str solves"),
+        (LogisticRegression().fit(X, Y), "does not know which problem LogisticRegression"),
+        (GridSearchCV(SVC(), {"C": [1]}, cv=2).fit(X, Y), "best_estimator_"),
+        (SVR().fit(X, Y), "a regression"),
+        (NuSVC().fit(X, Y), "ν-SVM"),
+        (OneClassSVM().fit(X), "one-class"),
+        (SVC().fit(X, np.arange(40) % 3), "3 classes"),
+        (SVC(kernel="sigmoid").fit(X, Y), "sigmoid"),
+        (SVC().fit(X[:, :1], Y), "cannot take X"),
+        (SVC().fit(X, WORDS), "same two labels"),
+        (SVC(class_weight="balanced").fit(X, WORDS), "labels that fit was given"),
+        (LinearSVC(penalty="l1").fit(X, Y), "an L1-penalised model"),
+        (SGDClassifier(loss="log_loss").fit(X, Y), "a logistic model"),
+        (SGDClassifier(early_stopping=True).fit(X, Y), "holds out rows"),
+    ],
+)
+def test_what_cannot_be_posed_gets_a_message(model, cause):
+    with pytest.raises(InputError, match=cause):
+        audit_estimator(model, X, Y)
