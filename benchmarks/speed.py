@@ -179,6 +179,23 @@ def certificate():
     )
 
 
+def path():
+    """The whole path with its formulas, against one fresh solve for each of its pieces."""
+    problem = Problem(*load_iris_pair())
+    solve(*gaussian(200, 20))  # loads cvxpy
+    ours, pieces = timed(lambda: cvxsvm.solve_path(problem).pieces)
+    Cs = [min(piece.low + 1, (piece.low + piece.high) / 2) for piece in pieces]
+    fresh = timed(lambda: [cvxsvm.solve(problem.replace(C=C)) for C in Cs])[0]
+    print(f"\nThe path, {len(pieces)} pieces: {ours:.2g} s, {ours / fresh:.2g} of {fresh:.2g} s.")
+
+
+def load_iris_pair():
+    from sklearn.datasets import load_iris
+
+    X, y = load_iris(return_X_y=True)
+    return X[50:].astype(str), y[50:]
+
+
 def main(words):
     def chosen(name):
         return not words or any(word in name for word in words)
@@ -194,6 +211,8 @@ def main(words):
     for name, make in SIDE_QUESTIONS.items():
         if chosen(name):
             verify_against_its_programs(name, make)
+    if chosen("path"):
+        path()
     if chosen("checker"):
         certificate()
 

@@ -3,12 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxsvm import display, examples, lagrangian  # noqa: F401 (display makes results printable)
+from cvxsvm import display, display_path, examples, lagrangian  # noqa: F401 (they register printers)
 from cvxsvm.errors import CvxsvmError, InputError, NotSeparableError
 from cvxsvm.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxsvm.kkt import Category
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
+from cvxsvm.svm.path import solve_path
 from cvxsvm.svm.solve import solve
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ __all__ = [
     "solve",
     "solve_exactly",
     "solve_formulation",
+    "solve_path",
     "theorem",
     "variants",
     "verify",

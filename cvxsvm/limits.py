@@ -12,6 +12,9 @@ VERIFY_ROWS = 200_000
 VERIFY_CELLS = 4_000_000
 VERIFY_KERNEL_ROWS = 2_000
 PROGRAM_SIZE = 1_600  # unknowns plus constraints of a program that is solved exactly
+PATH_ROWS = 1_000
+PATH_CELLS = 20_000
+PATH_KERNEL_ROWS = 150
 CERTIFICATE_CELLS = 2_500_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000
@@ -53,3 +56,12 @@ def require_verifiable(m: int, d: int, kernel: str) -> None:
         require(m * d, VERIFY_CELLS, f"cells ({m:,} × {d:,})", fix)
     else:
         require(m, VERIFY_KERNEL_ROWS, "rows with a kernel", fix)
+
+
+def require_path(m: int, d: int, kernel: str) -> None:
+    fix = "The path has a piece or two for each row. Use a sample of the rows, or solve at a few C."
+    if kernel == "linear":
+        require(m, PATH_ROWS, "rows", fix)
+        require(m * d, PATH_CELLS, f"cells ({m:,} × {d:,})", fix)
+    else:
+        require(m, PATH_KERNEL_ROWS, "rows with a kernel", fix)

@@ -25,6 +25,7 @@ from cvxsvm.optimum import Optimum, no_optimum
 from cvxsvm.oracle import cases as conformance
 from cvxsvm.oracle.audit import DEFAULT_TOL
 from cvxsvm.problem import Problem
+from cvxsvm.svm.path import Path as PathOverC
 from cvxsvm.tables import Block, Table, as_text, count
 
 app = typer.Typer(
@@ -118,6 +119,18 @@ def solve(
         return Result(code, text, _files(witness, plot, certificate))
     code = HOLDS if optimum.is_narrow else INCONCLUSIVE
     return Result(code, _text(optimum, problem, facts, json), _files(optimum, plot, certificate))
+
+
+@command
+def path(
+    options: Options, data: Annotated[Path, DATA], json: Json = False, plot: Plot = None
+) -> Result:
+    """Give the exact optimum for every C, and the values of C at which it bends."""
+    if options.C is not None or options.lam is not None:
+        raise InputError("The path covers every C. Leave out -C and --lambda, or use solve.")
+    problem, facts = _load(data, options, plot, None, limits.require_path)
+    found = cvxsvm.solve_path(problem)
+    return Result(HOLDS, _text(found, problem, facts, json), _files(found, plot, None))
 
 
 @command
@@ -283,11 +296,14 @@ def _certificate(result: Optimum | NotSeparableError) -> bytes:
     return content
 
 
-def _picture(result: Optimum | NotSeparableError, kind: str) -> bytes:
+def _picture(result: Optimum | NotSeparableError | PathOverC, kind: str) -> bytes:
     from matplotlib.figure import Figure
 
     figure, picture = Figure(figsize=(8, 5), layout="constrained"), io.BytesIO()
-    cvxsvm.plot.overview(result, ax=figure.subplots())
+    if isinstance(result, PathOverC):
+        cvxsvm.plot.path(result, ax=figure.subplots(2, sharex=True))
+    else:
+        cvxsvm.plot.overview(result, ax=figure.subplots())
     figure.savefig(picture, format=kind, dpi=150, bbox_inches="tight")
     return picture.getvalue()
 

@@ -3,6 +3,7 @@
 from cvxsvm.plot.curves import alpha_vs_margin, losses, sweep
 from cvxsvm.plot.hulls import witness
 from cvxsvm.plot.panels import side_by_side
+from cvxsvm.plot.path import path
 from cvxsvm.plot.points import data
 from cvxsvm.plot.views import classifier, overview
 
@@ -12,6 +13,7 @@ __all__ = [
     "data",
     "losses",
     "overview",
+    "path",
     "side_by_side",
     "sweep",
     "witness",

@@ -10,14 +10,17 @@ from matplotlib.axes import Axes
 
 from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
+from cvxsvm.optimum import Optimum
 from cvxsvm.plot import points, style
 from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of
 from cvxsvm.plot.style import BLACK, GREEN, GREY, PURPLE, RED
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Number
+from cvxsvm.svm.path import solve_path, why_no_path
 from cvxsvm.svm.solve import solve
 
 FAR = 30  # past this margin the axis turns logarithmic, or the bend at 1 would vanish
+SHORT_PATH = 100  # rows and columns; past them, the whole path takes many seconds
 ALLOWED: dict[str, Any] = {"color": "#CCCCCC", "linewidth": 3}
 
 
@@ -54,14 +57,15 @@ def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def sweep(result: Result, Cs: Iterable[Number] | None = None, *, ax: Axes | None = None) -> Axes:
-    """What C trades: the total slack (left axis) against ‖w‖ (right axis), solved at each C.
+    """What C trades: the total slack (left axis) against ‖w‖ (right axis), at each C.
 
-    By default C runs over five powers of ten that suit the scale of the data.
+    By default C runs over five powers of ten that suit the scale of the data. A small problem that
+    has a path is read off it, and its breakpoints are then added to those values of C.
     """
     problem = problem_of(result)
     problems = _along(problem, _default_Cs(problem) if Cs is None else Cs)
-    ax, optima = style.axes(ax), [solve(each) for each in problems]
-    C, power = [each.C for each in problems], 2 if problem.loss == "squared_hinge" else 1
+    ax, optima = style.axes(ax), _optima(problems, with_breakpoints=Cs is None)
+    C, power = [each.problem.C for each in optima], 2 if problem.loss == "squared_hinge" else 1
     total = "Σ " + "s·" * bool((problem.sample_weight != 1).any()) + "ξ" + "²" * (power == 2)
     slack = [problem.sample_weight @ optimum.xi**power for optimum in optima]
     norm = "norm ‖(w, b)‖" if problem.intercept == "penalized" else "norm ‖w‖"
@@ -80,6 +84,16 @@ def sweep(result: Result, Cs: Iterable[Number] | None = None, *, ax: Axes | None
     style.title(ax, ", ".join(describe_settings(problem)), *dict.fromkeys(map(caution, optima)))
     style.legend(ax, entries, gap=0.75)
     return ax
+
+
+def _optima(problems: list[Problem], with_breakpoints: bool) -> list[Optimum]:
+    first = problems[0]
+    if max(first.X.shape) > SHORT_PATH or why_no_path(first):
+        return [solve(each) for each in problems]
+    path, Cs = solve_path(first), [each.exact.C for each in problems]
+    if with_breakpoints:
+        Cs = sorted({*Cs, *(C for C in path.breakpoints if Cs[0] < C < Cs[-1])})
+    return [path.at(C) for C in Cs]
 
 
 def _along(problem: Problem, Cs: Any) -> list[Problem]:

@@ -19,19 +19,25 @@ class Point:
 
     def __init__(self, form: StandardForm, guess: Array) -> None:
         """Start from floats. Any guess will do: a good one saves steps."""
-        self.form = form
-        self.at_upper = form.has_upper & (guess >= form.upper)
-        self.free: dict[int, fmpq] = {}
+        self._start(form, form.has_upper & (guess >= form.upper), {})
+        for k in np.flatnonzero((guess > 0) & (guess < form.upper)).tolist():
+            self.move(k, self._clipped(k, to_fmpq(guess[k])))
+        self.restore_equalities()
 
+    @classmethod
+    def exactly(cls, form: StandardForm, at_upper: Array, free: dict[int, fmpq]) -> Point:
+        """The point with just these values."""
+        point = cls.__new__(cls)
+        point._start(form, at_upper, free)
+        return point
+
+    def _start(self, form: StandardForm, at_upper: Array, free: dict[int, fmpq]) -> None:
+        self.form, self.at_upper, self.free = form, at_upper, free
         bound = np.flatnonzero(self.at_upper)
         c = form.u.values[bound].signed(form.signs[bound])
         self.bound_w = form.gram.combine_once(form.rows[bound], c) * form.u.factor
         members = [np.flatnonzero(self.at_upper & group) for group in form.groups]
         self.bound_sums = [form.u.sum(index, form.signs[index]) for index in members]
-
-        for k in np.flatnonzero((guess > 0) & (guess < form.upper)).tolist():
-            self.move(k, self._clipped(k, to_fmpq(guess[k])))
-        self.restore_equalities()
 
     def alpha(self, k: int) -> fmpq:
         return self.form.u[k] if self.at_upper[k] else self.free.get(k, fmpq(0))
