@@ -3,12 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxsvm import display, display_path, examples, lagrangian  # noqa: F401 (they register printers)
+from cvxsvm import answer_key, display, display_path, examples, lagrangian  # noqa: F401 (they register printers)
 from cvxsvm.errors import CvxsvmError, InputError, NotSeparableError
 from cvxsvm.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxsvm.kkt import Category
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
+from cvxsvm.svm import leave_one_out  # noqa: F401 (it registers Optimum.leave_one_out)
 from cvxsvm.svm.path import solve_path
 from cvxsvm.svm.solve import solve
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
+from cvxsvm import equation, limits
+from cvxsvm.equation import FEW_COLUMNS
 from cvxsvm.kkt import MEANING
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
@@ -11,7 +14,9 @@ from cvxsvm.rationals import to_float
 from cvxsvm.svm.numerical import UNPROVEN
 from cvxsvm.tables import Block, Table, blocks_of, count, show
 
-FEW_ROWS, FEW_COLUMNS = 12, 6
+FEW_ROWS = 12
+FEW_TIES = 60  # rows on the margin; with more, the range of α waits until it is asked for
+PLAIN = equation.Plain()
 
 
 def describe_settings(problem: Problem) -> list[str]:
@@ -111,14 +116,63 @@ def category_blocks(optimum: Optimum) -> list[Block]:
     return blocks
 
 
+def has_quick_roles(optimum: Optimum) -> bool:
+    """Whether α is not unique, and so few rows tie that `support_roles` takes no time."""
+    if not optimum.exact or optimum.alpha_unique:
+        return False
+    return sum(category.startswith("on_margin") for category in optimum.categories) <= FEW_TIES
+
+
+def shown_columns(problem: Problem) -> range:
+    """The features that a table of the rows has: all of them, or none."""
+    d = problem.X.shape[1]
+    return range(d if problem.kernel.has_coordinates and d <= FEW_COLUMNS else 0)
+
+
+def _geometry_facts(optimum: Optimum) -> list[tuple[str, str]]:
+    if not optimum.is_narrow:
+        return []
+    if equation.is_constant(optimum):
+        return [("boundary", "none: w = 0, so f is constant")]
+    width = ("width", f"2/‖w‖ {equation.width(optimum, PLAIN)}")
+    return [("boundary", equation.boundary(optimum, PLAIN) or ""), width]
+
+
+def _role_blocks(optimum: Optimum) -> list[Block]:
+    if not optimum.exact or optimum.alpha_unique:
+        return []
+    if not has_quick_roles(optimum):
+        return ["The categories are those of one optimal α. alpha_range has the range of each row."]
+    counts = Counter(optimum.support_roles)
+    return [
+        "The categories are those of one optimal α. Over all optimal α, the rows that are\n"
+        f"support vectors: {counts['always']:,} always, {counts['sometimes']:,} sometimes, "
+        f"{counts['never']:,} never."
+    ]
+
+
+def _row_table(optimum: Optimum) -> Table:
+    problem, values = optimum.problem, optimum.exact or optimum
+    columns: list[tuple[str, Iterable[object]]] = [("row", range(len(problem.y)))]
+    for j in shown_columns(problem):
+        name = f" ({problem.feature_names[j]})" if problem.feature_names else ""
+        columns.append((PLAIN.variable(j) + name, problem.exact.points.values[:, j]))
+    columns += [("label", map(str, problem.labels)), ("α", values.alpha)]
+    columns += [("margin", values.margins), ("ξ", values.xi), ("category", optimum.categories)]
+    if has_quick_roles(optimum):
+        ranges = [
+            show(low, 6) if low == high else f"[{show(low, 6)}, {show(high, 6)}]"
+            for low, high in optimum.alpha_range
+        ]
+        columns += [("range of α", ranges), ("support vector", optimum.support_roles)]
+    header, cells = zip(*columns)
+    return Table([[show(v, 6) for v in row] for row in zip(*cells)], header)
+
+
 @blocks_of.register
 def _optimum_blocks(optimum: Optimum) -> list[Block]:
-    problem = optimum.problem
-    blocks = [Table(problem_facts(problem) + optimum_facts(optimum)), *category_blocks(optimum)]
-    if len(problem.y) <= FEW_ROWS:
-        values = optimum.exact or optimum
-        labels = map(str, problem.labels)
-        columns = zip(labels, values.alpha, values.margins, values.xi, optimum.categories)
-        rows = [(i, *(show(v, 6) for v in row)) for i, row in enumerate(columns)]
-        blocks.append(Table(rows, ("row", "label", "α", "margin", "ξ", "category")))
+    facts = problem_facts(optimum.problem) + optimum_facts(optimum) + _geometry_facts(optimum)
+    blocks = [Table(facts), *category_blocks(optimum), *_role_blocks(optimum)]
+    if len(optimum.problem.y) <= limits.KEY_ROWS:
+        blocks.append(_row_table(optimum))
     return blocks

@@ -15,6 +15,10 @@ PROGRAM_SIZE = 1_600  # unknowns plus constraints of a program that is solved ex
 PATH_ROWS = 1_000
 PATH_CELLS = 20_000
 PATH_KERNEL_ROWS = 150
+TIED_POINTS = 500  # distinct points on the margin, for `alpha_range` where α is not unique
+LEFT_OUT_SOLVES = 2_000
+LEFT_OUT_CELLS = 100_000_000  # solves × rows × columns
+KEY_ROWS = 40  # of `optimum.latex()`, whose table must fit a page
 CERTIFICATE_CELLS = 2_500_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000
@@ -46,6 +50,17 @@ def require_solvable(m: int, d: int, kernel: str) -> None:
     if kernel != "precomputed":
         what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
         require(min(m, d) * d, WIDE_CELLS, what, "Use fewer features.")
+
+
+def require_ties(points: int) -> None:
+    fix = "alpha_range solves two linear programs for each. `alpha` has one optimal α."
+    require(points, TIED_POINTS, "distinct points on the margin", fix)
+
+
+def require_left_out(solves: int, cells: int) -> None:
+    fix = "Use a sample of the rows, or k-fold cross-validation."
+    require(solves, LEFT_OUT_SOLVES, "solves for leave-one-out", fix)
+    require(solves * cells, LEFT_OUT_CELLS, f"cells in {solves:,} solves for leave-one-out", fix)
 
 
 def require_verifiable(m: int, d: int, kernel: str) -> None:

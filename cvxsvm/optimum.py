@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
@@ -37,14 +37,19 @@ class ExactValues(Frozen):
         self,
         objective: Fraction,
         b_interval: tuple[Fraction, Fraction],
-        **makers: Callable[[], Fractions | None],
+        **makers: Callable[[], Fractions | Fraction | None],
     ) -> None:
         b = (b_interval[0] + b_interval[1]) / 2
         vars(self).update(objective=objective, b=b, b_interval=b_interval, _makers=makers)
 
     def __getstate__(self) -> dict[str, object]:
-        names = "objective", "b", "b_interval", "w", "alpha", "margins"
-        return {name: getattr(self, name) for name in names}
+        names = "objective", "b", "b_interval", "w", "alpha", "margins", "w_squared"
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+    @cached_property
+    def w_squared(self) -> Fraction:
+        """‖w‖², under any kernel. A penalised b is no part of it."""
+        return self._makers["w_squared"]()
 
     @cached_property
     def w(self) -> Fractions | None:
@@ -109,6 +114,11 @@ class Optimum(Frozen, Shown, ABC):
 
     @cached_property
     @abstractmethod
+    def width(self) -> float:
+        """2/‖w‖, the distance from f = −1 to f = 1 in feature space. It is ∞ where w = 0."""
+
+    @cached_property
+    @abstractmethod
     def _f(self) -> Function: ...
 
     @abstractmethod
@@ -118,6 +128,53 @@ class Optimum(Frozen, Shown, ABC):
     @cached_property
     def alpha_unique(self) -> bool | None:
         return None
+
+    @cached_property
+    def alpha_range(self) -> Vector[tuple[Fraction, Fraction]]:
+        """For each row, its least and its greatest α over all optima. It needs an exact proof.
+
+        >>> import cvxsvm
+        >>> optimum = cvxsvm.solve(cvxsvm.Problem([[0], [2], [2], [3]], [-1, 1, 1, 1]))
+        >>> print(*(f"[{low}, {high}]" for low, high in optimum.alpha_range))
+        [1/2, 1/2] [0, 1/2] [0, 1/2] [0, 0]
+        >>> optimum.support_roles
+        ('always', 'sometimes', 'sometimes', 'never')
+        """
+        raise InputError(
+            f"The range of α needs an exact optimum, and this one's proof is {self.proof!r}. "
+            "Where alpha_unique is True, alpha is the only optimal α."
+        )
+
+    @cached_property
+    def support_roles(self) -> Vector[str]:
+        """Whether each row has α > 0 "always", "sometimes" or "never", over all optima."""
+        ranges = self.alpha_range
+        return Vector("always" if low else "sometimes" if high else "never" for low, high in ranges)
+
+    def leave_one_out(self) -> Array:
+        """The rows that `predict` gets wrong when the problem is solved without them.
+
+        C and the kernel stay, b is the middle of its interval, and f = 0 predicts the negative
+        class. The only row of a class is an error, and a row of weight 0 is not.
+
+        >>> import cvxsvm
+        >>> cvxsvm.solve(cvxsvm.Problem([[0], [3], [4], [5]], [0, 0, 1, 1], C=9)).leave_one_out()
+        array([1, 2])
+        """
+        return errors_when_left_out(self)
+
+    def _proven_sign(self, row: int) -> int | None:
+        """The sign of the true optimum's f at a row of X, if that is proven."""
+        return None
+
+    def latex(self) -> str:
+        r"""An answer key: the boundary, the width, each row, and the leave-one-out errors.
+
+        >>> import cvxsvm
+        >>> print(cvxsvm.solve(cvxsvm.Problem([[0], [2]], [-1, 1])).latex().splitlines()[6])
+        \text{boundary} & x_{1} - 1 = 0 \\[2pt]
+        """
+        return latex_of(self)
 
     @cached_property
     def near_ties(self) -> Array:
@@ -168,6 +225,18 @@ class Optimum(Frozen, Shown, ABC):
             "categories": [category.value for category in self.categories],
             "exact": exact,
         }
+
+
+@singledispatch
+def errors_when_left_out(optimum: object) -> Array:
+    """Registered by `svm/leave_one_out.py`, since the solver that it needs imports this file."""
+    raise NotImplementedError
+
+
+@singledispatch
+def latex_of(optimum: object) -> str:
+    """Registered by `answer_key.py`."""
+    raise NotImplementedError
 
 
 def new_points(problem: Problem, X: ArrayLike) -> Rationals:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from cvxsvm.gram.linear import LinearGram
 from cvxsvm.qp.active_set import optimise
@@ -33,13 +33,17 @@ def alpha_is_unique(point: Point, has_no_slack: Array) -> bool:
     return True
 
 
-def _can_move(point: Point, free: list[int], touching: list[int]) -> bool:
-    form, variables = point.form, free + touching
+def kept_vectors(form: StandardForm, variables: list[int]) -> list[list[fmpq]]:
+    """A vector v_k for each variable. A change in c keeps w and the sums if Σ change_k v_k = 0."""
     coordinates = form.gram.coordinates(form.rows_of(variables)).tolist()
-    vectors = [
+    return [
         x + [int(form.group[k] == group) for group in range(len(form.r))]
         for k, x in zip(variables, coordinates)
     ]
+
+
+def _can_move(point: Point, free: list[int], touching: list[int]) -> bool:
+    form, vectors = point.form, kept_vectors(point.form, free + touching)
     inward = [form.sign(k) * (-1 if point.at_upper[k] else 1) for k in touching]
     moves = fmpq_mat([[sign * v for v in x] for sign, x in zip(inward, vectors[len(free) :])])
     if free:  # keep only the part of each move that the free variables cannot cancel

@@ -80,6 +80,10 @@ class NumericalOptimum(Optimum):
         return self._nearby.norm
 
     @cached_property
+    def width(self) -> float:
+        return self._nearby.width
+
+    @cached_property
     def margins(self) -> Array:
         return frozen(self.problem.y * self._f.decide(self.problem.exact.points).values + 0.0)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +18,18 @@ from cvxsvm.optimum import ExactValues, Fractions, Optimum
 from cvxsvm.problem import Problem
 from cvxsvm.qp.approximate import EnclosedSolution
 from cvxsvm.qp.exact import ExactSolution
+from cvxsvm.qp.ranges import alpha_ranges
 from cvxsvm.qp.solution import Solution
-from cvxsvm.rationals import EPS, Array, frozen, to_float, to_floats, to_fmpq, to_fraction
+from cvxsvm.rationals import (
+    EPS,
+    Array,
+    frozen,
+    root_above,
+    to_float,
+    to_floats,
+    to_fmpq,
+    to_fraction,
+)
 from cvxsvm.svm.reduction import by_row, intercept_range
 from cvxsvm.vectors import Vector
 
@@ -65,6 +76,16 @@ class ProvenOptimum(Optimum):
         return self._solution.norm()
 
     @cached_property
+    def _w_squared(self) -> fmpq:
+        point = self._solution.point
+        squared = point.form.gram.norm_squared(self._solution.scores.w, point.support)
+        return squared - point.form.gram.constant * intercept_range(self._solution).middle ** 2
+
+    @cached_property
+    def width(self) -> float:
+        return to_float(2 / root_above(self._w_squared)) if self._w_squared > 0 else math.inf
+
+    @cached_property
     def alpha_unique(self) -> bool | None:
         return self._solution.alpha_unique()
 
@@ -90,7 +111,19 @@ class ExactOptimum(ProvenOptimum):
             w=self._w_fractions,
             alpha=self._alpha_fractions,
             margins=self._margin_fractions,
+            w_squared=lambda: to_fraction(self._w_squared),
         )
+
+    @cached_property
+    def alpha_range(self) -> Vector[tuple[Fraction, Fraction]]:
+        solution, ranges = self._solution, [(alpha, alpha) for alpha in self.exact.alpha]
+        if not self.alpha_unique:
+            for k, (low, high) in alpha_ranges(solution.point, solution.slack_signs() == 0).items():
+                ranges[solution.form.rows[k]] = to_fraction(low), to_fraction(high)
+        return Vector(ranges)
+
+    def _proven_sign(self, row: int) -> int:
+        return int(self._solution.signs(np.array([row]), self._solution.b[0])[0])
 
     def _w_fractions(self) -> Fractions | None:
         return None if self.w is None else Vector(map(to_fraction, self._f.w.entries()))
@@ -155,6 +188,16 @@ class EnclosedOptimum(ProvenOptimum):
 
     def _denoised(self, value: fmpq) -> fmpq:
         return fmpq(0) if abs(value) <= self._solution.noise else value
+
+    def _proven_sign(self, row: int) -> int | None:
+        # The enclosure's bound on f holds for any point no longer than the longest that it kept.
+        solution, error = self._solution, self._solution.enclosure.decision_error
+        if error is None:
+            return None
+        whole, kept = solution.form.gram, solution.point.form.gram
+        stretch = max(1, whole.largest_diagonal() / kept.largest_diagonal())
+        f = self._f.decide(self.problem.exact.points[[row]]).values[0]
+        return int(np.sign(f)) if abs(f) > to_float(2 * stretch * error + solution.noise) else None
 
     @cached_property
     def margins(self) -> Array:
