@@ -96,3 +96,19 @@ def test_data_frames_sparse_rows_and_numbers_as_text():
 def test_what_cannot_be_posed_gets_a_message(model, cause):
     with pytest.raises(InputError, match=cause):
         audit_estimator(model, X, Y)
+
+
+def test_right_coefficients_with_a_wrong_predict_fail():
+    class Backwards(SVC):
+        def predict(self, X):
+            return -super().predict(X)
+
+    assert audit_estimator(SVC().fit(X, Y), X, Y)
+    assert not audit_estimator(Backwards().fit(X, Y), X, Y)
+
+
+def test_a_precomputed_kernel():
+    K = np.round(4 * X) @ np.round(4 * X).T / 16
+    model = SVC(kernel="precomputed").fit(K, WORDS)
+    assert audit_estimator(model, K, WORDS)
+    assert not audit_estimator(model.set_params(C=2), K, WORDS)
