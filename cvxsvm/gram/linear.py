@@ -26,7 +26,8 @@ from cvxsvm.gram.sums import exact_product
 from cvxsvm.rationals import EPS, Array, Rationals, column, divide, to_float, to_floats, to_fmpq
 
 FEW_ROWS = 30  # up to so many, floats would save less than they cost
-FEW_ENTRIES = 2_000
+# Up to so many entries are turned into integers once and for all. Floats convert far quicker.
+FEW_FLOATS, FEW_FRACTIONS = 2_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class LinearGram(Gram):
         return self._recent(tuple(rows.tolist() if isinstance(rows, np.ndarray) else rows))
 
     def _convert(self, rows: tuple[int, ...]) -> tuple[fmpz_mat, int]:
-        if self.points.floats.size > FEW_ENTRIES:
+        if self.points.floats.size > (
+            FEW_FLOATS if self.points.fractions is None else FEW_FRACTIONS
+        ):
             return self._features(list(rows)).integer_matrix()
         table, denominator = self._all_integers
         return fmpz_mat([table[i] for i in rows]), denominator

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,7 +65,11 @@ def _draw_alpha(ax: Axes, found: Path, Cs: Array, alpha: Array) -> None:
     shares = alpha[:, rows] / (Cs[:, None] * problem.sample_weight[rows])
     entries = []
     for sign, label, dashes in zip((-1, 1), problem.classes, DASHES):
-        look = {"color": style.CLASSES[sign].colour, "linestyle": dashes, "linewidth": 1.2}
+        look: dict[str, Any] = {
+            "color": style.CLASSES[sign].colour,
+            "linestyle": dashes,
+            "linewidth": 1.2,
+        }
         ax.plot(Cs, shares[:, problem.y[rows] == sign], gid="alpha", **look)
         entries.append(style.key(f"a row of class {style.name(label)}", **look))
     ax.set_ylabel("α / (C·s)" if (problem.sample_weight != 1).any() else "α / C")
@@ -86,7 +91,10 @@ def _draw_w(ax: Axes, found: Path, Cs: Array, piece_of: Array, alpha: Array) -> 
     names = problem.feature_names or [f"x{k + 1}" for k in range(w.shape[1])]
     entries = []
     for k, name in enumerate(names):
-        look = {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
+        look: dict[str, Any] = {
+            "color": COLOURS[k % len(COLOURS)],
+            "linestyle": DASHES[k % len(DASHES)],
+        }
         (line,) = ax.plot(Cs, w[:, k], gid="w", **look)
         entries.append((line, style.name(name)))
     ax.set_ylabel("the entries of w")
@@ -97,5 +105,5 @@ def _draw_w(ax: Axes, found: Path, Cs: Array, piece_of: Array, alpha: Array) -> 
 def _mark_breakpoints(ax: Axes, kinks: Array) -> None:
     """Lines across the panel if they are few, and else ticks along its foot."""
     height = 1 if len(kinks) <= 3 * FEW else 0.03
-    look = {"colors": style.GREY, "linewidth": 0.6, "zorder": 0}
+    look: dict[str, Any] = {"colors": style.GREY, "linewidth": 0.6, "zorder": 0}
     ax.vlines(kinks, 0, height, transform=ax.get_xaxis_transform(), gid="breakpoints", **look)

@@ -38,7 +38,7 @@ def solve_path(problem: Problem) -> Path:
     require_problem(problem)
     if reason := why_no_path(problem):
         raise InputError(reason)
-    limits.require_path(*problem.X.shape, problem.kernel.name)
+    limits.require_path(len(problem.y), problem.X.shape[1], problem.kernel.name)
     form = standard_form(problem.replace(C=1))
     return Path(problem, form, trace(form, propose))
 
@@ -78,6 +78,9 @@ class Affine:
 
     def to_list(self) -> list[str]:
         return [to_text(self.constant), to_text(self.slope)]
+
+
+ZERO, JUST_C = Affine(Fraction(0), Fraction(0)), Affine(Fraction(0), Fraction(1))
 
 
 class Change(NamedTuple):
@@ -206,8 +209,10 @@ class Path(Frozen, Shown):
 
         def side_of(level: int) -> Array:
             """The sign of slack − level, a little way in from the end."""
-            signs = (at_end > level) * 1.0 - (at_end < level)
-            return np.where(signs != 0, signs, inward * signs_of(slacks.slope))
+            signs = np.where(at_end > fmpq(level), 1.0, -1.0)
+            touches = at_end == fmpq(level)
+            signs[touches] = inward * signs_of(slacks.slope[touches])
+            return signs
 
         at_zero = (alpha.constant == 0) & (alpha.slope == 0)
         at_upper = (alpha.constant == 0) & (alpha.slope == form.u.exact(np.arange(len(form))))
@@ -240,6 +245,8 @@ class Path(Frozen, Shown):
 
 
 def _affine(constant: fmpq, slope: fmpq) -> Affine:
+    if not constant and slope in (0, 1):  # as most α are
+        return JUST_C if slope else ZERO
     return Affine(to_fraction(constant), to_fraction(slope))
 
 
