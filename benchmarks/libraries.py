@@ -1,21 +1,24 @@
 """What the conformance suite finds in common libraries:  python benchmarks/libraries.py
 
 Prints the table of docs/oracle.md. Each library runs at its defaults, but for what is shown.
+It needs the extras `sklearn` and `peers`, and "opencv-python-headless<5", whose SVM left in 5.
 """
 
 import ctypes
 import tempfile
 import warnings
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
 from liblinear import liblinearutil
 from libsvm import svmutil
 from sklearn.linear_model import SGDClassifier
 from sklearn.svm import SVC, LinearSVC
 
 from cvxsvm import Candidate, audit
+from cvxsvm.oracle.causes import common_causes
 from cvxsvm.testing import cases
 
 
@@ -31,7 +34,18 @@ def saved(train, save, options, problem):
         return Candidate.from_model_file(problem, path)
 
 
+def opencv(problem):
+    model = cv2.ml.SVM_create()
+    model.setKernel(cv2.ml.SVM_LINEAR)
+    model.setC(problem.C)
+    model.train(problem.X.astype(np.float32), cv2.ml.ROW_SAMPLE, problem.y.astype(np.int32))
+    # Its f is Σ coef·K − rho, positive for the lesser label. A linear model keeps one vector.
+    rho, coef, rows = model.getDecisionFunction(0)
+    return Candidate(w=-coef @ model.getSupportVectors()[rows.ravel()], b=rho)
+
+
 svc = partial(fitted, lambda p: SVC(kernel="linear", C=p.C))
+capped_svc = partial(fitted, lambda p: SVC(kernel="linear", C=p.C, max_iter=1000))
 linear_svc = partial(fitted, lambda p: LinearSVC(C=p.C, random_state=0))
 sgd = partial(fitted, lambda p: SGDClassifier(alpha=p.lam, random_state=0))
 libsvm = partial(saved, svmutil.svm_train, svmutil.svm_save_model, "-t 0")
@@ -39,11 +53,14 @@ liblinear = partial(saved, liblinearutil.train, liblinearutil.save_model)
 
 STANDARD = "standard", cases()
 ILL_SCALED = "ill-scaled only", [case for case in cases(ill_scaled=True) if case not in cases()]
+LARGE = "large only", [case for case in cases(large=True) if case not in cases()]
 PENALIZED = "squared hinge, penalized b", cases(loss="squared_hinge", intercept="penalized")
 NO_B = "squared hinge, no b", cases(loss="squared_hinge", intercept="none")
 ROWS = [
-    ('`SVC(kernel="linear")`', svc, [STANDARD, ILL_SCALED]),
-    ("LIBSVM `-t 0`", libsvm, [STANDARD, ILL_SCALED]),
+    ('`SVC(kernel="linear")`', svc, [STANDARD, ILL_SCALED, LARGE]),
+    ("`SVC(max_iter=1000)`", capped_svc, [STANDARD]),
+    ("LIBSVM `-t 0`", libsvm, [STANDARD, ILL_SCALED, LARGE]),
+    ("OpenCV `ml.SVM`", opencv, [STANDARD, LARGE]),
     ("`LinearSVC()`", linear_svc, [STANDARD, PENALIZED]),
     ("LIBLINEAR", partial(liblinear, ""), [STANDARD, NO_B]),
     ("LIBLINEAR `-e 0.0001`", partial(liblinear, "-e 0.0001"), [NO_B]),
@@ -52,11 +69,10 @@ ROWS = [
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print("| solver | cases | passed | commonest diagnoses |\n|---|---|---|---|")
+    print("| solver | cases | passed | likely cause |\n|---|---|---|---|")
     for name, solver, suites in ROWS:
         for title, suite in suites:
             results = [audit(case.problem, solver(case.problem)) for case in suite]
-            codes = Counter(d.code for result in results for d in result.diagnoses)
-            found = ", ".join(f"`{code}` {n}" for code, n in codes.most_common(3))
+            found = ", ".join(f"`{cause.code}`" for cause in common_causes(results))
             passed = f"{sum(map(bool, results))} of {len(suite)}"
             print(f"| {name} | {title} | {passed} | {found} |", flush=True)

@@ -184,7 +184,7 @@ def standard() -> Iterator[Entry]:
         ),
         entry(
             "one_negative",
-            "With one negative row at its bound, the other α must balance it.",
+            "The only negative row is at its bound, so its class has no free vector for b.",
             _line([1], [1.5, 2, 3, 4, 6]),
         ),
         entry(
@@ -279,9 +279,15 @@ def weighted() -> Iterator[Entry]:
     yield from [
         entry(
             "weights",
-            "A whole-number weight must equal repeating the row.",
+            "A weight only bounds α, so on a free vector it must change nothing.",
             _line([0, 2], [1, 5]),
             sample_weight=[3, 1, 1, 2],
+        ),
+        entry(
+            "weights_at_bounds",
+            "A whole-number weight must equal repeating the row.",
+            _line([0, 2], [1, 5]),
+            sample_weight=[1, 3, 2, 1],
         ),
         entry(
             "zero_weight",
