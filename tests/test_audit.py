@@ -2,6 +2,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from reference import VARIANTS, known
 from solvers import BUGGY, correct
 
@@ -48,7 +50,7 @@ def test_any_optimal_b_and_alpha_pass():
 
 def test_the_error_is_as_documented():
     assert audit(known("far_from_origin"), Candidate(w=[1.25])).error == pytest.approx(0.25)
-    assert audit(known("far_from_origin"), Candidate(w=[1], b=-11)).error == pytest.approx(1 / 2)
+    assert audit(known("far_from_origin"), Candidate(w=[1], b=-11)).error == pytest.approx(1)
     assert audit(known("zero_w"), Candidate(w=[0.25])).error == pytest.approx(0.25)  # R = 1
     assert not audit(known("three_points"), Candidate(w=[0.5, 0.5], alpha=[0, 0, 0]))
 
@@ -212,16 +214,41 @@ def test_the_rounded_optimum_passes_where_its_terms_cancel():
         assert not audit(problem, Candidate(alpha=best.alpha * 1.1))
 
 
-def test_a_pass_that_says_little_carries_a_caution():
+def test_a_far_row_excuses_no_other_row():
     far_row = Problem([[-2], [-1], [1], [2], [100]], [-1, -1, 1, 1, 1], 10)
-    lenient = audit(far_row, Candidate(w=[1], b=2.5))
-    assert lenient and "off by 2.5" in str(lenient)
-    with pytest.warns(UserWarning, match="smaller tol"):
-        assert_optimal(far_row, lenient.candidate)
-    tiny = Problem([[-2], [-1], [1], [2]], [-1, -1, 1, 1], 1e-5)
-    assert "4 of 4 rows on the other side" in audit(tiny, Candidate(w=[-6e-5], b=0)).caution
-    assert audit(far_row, Candidate(w=[1], b=0.01)).caution is None
+    assert audit(far_row, Candidate(w=[1], b=2.5)).error == pytest.approx(2.5)
+    assert audit(far_row, Candidate(w=[1.02], b=0)).error == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(("C", "unit"), [(1e-4, 0.1 / 2), (1 / 64, 1 / 8), (4, 1 / 2)])
+def test_the_least_scale_of_w(C, unit):
+    problem = Problem([[-2], [0], [2]], [1, -1, 1], C)  # w* = 0, max α* = C and R = 2
+    assert audit(problem, Candidate(w=[0.01])).error == pytest.approx(0.01 / unit)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.floats(-0.2, 0.3), st.floats(-3, 3))
+def test_the_error_of_f_is_for_the_best_optimal_b(w, b):
+    x, best = np.array([0, 1, 3, 7]), np.linspace(-1, 0.37, 20_001)[:, None]  # w* = 0.09
+    units = np.maximum(1, np.abs(0.09 * x + best.mean()))
+    searched = (np.abs((w - 0.09) * x + b - best) / units).max(axis=1).min()
+    errors = audit(known("intercept_interval"), Candidate(w=[w], b=b)).to_dict()["errors"]
+    assert errors["f = w·x + b"] == pytest.approx(searched, abs=1e-4)
+
+
+def test_a_pass_that_says_little_carries_a_caution():
+    tiny = Problem([[-2], [-1], [1], [2]], [-1, -1, 1, 1], 1e-5)  # w* = 6e-5
+    for w, cautioned in [(-6e-5, True), (0, True), (1e-4, True), (8e-5, False), (4e-5, False)]:
+        for answer in (Candidate(w=[w], b=0.5), Candidate(decision=lambda X, w=w: X * w + 0.5)):
+            result = audit(tiny, answer)
+            assert result and (result.caution is not None) == cautioned
+    with pytest.warns(UserWarning, match="off by 200%.*smaller tol"):
+        assert_optimal(tiny, Candidate(w=[-6e-5], b=0))
+    assert "other side" in audit(tiny, Candidate(predict=lambda X: -np.sign(X))).caution
+    assert "nowhere clear" in audit(tiny, Candidate(predict=np.sign)).caution
+    assert not audit(tiny.replace(C=1e-3), Candidate(w=[-6e-3], b=0))
     assert audit(known("intercept_interval"), Candidate(w=[0.09], b=-1)).caution is None
+    assert audit(known("zero_w"), Candidate(w=[1e-9])).caution is None
 
 
 @pytest.mark.parametrize("w", [0, 4e-18, -4e-18])

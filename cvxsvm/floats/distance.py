@@ -30,12 +30,17 @@ class Yardstick:
 
     @cached_property
     def w_unit(self) -> float:
-        """max(‖w*‖, 1/R). A w of length 1/R changes f by about 1 across the data."""
+        """‖w*‖, or `least_w_unit` if that is more."""
         length = self.optimum.norm
         if self.problem.intercept == "penalized":
             b = abs(self.optimum.b)
             length = (max(length - b, 0) * (length + b)) ** 0.5
-        return max(length, 1 / radius(self.problem))
+        return max(length, self.least_w_unit)
+
+    @property
+    def least_w_unit(self) -> float:
+        """1/R. A w of that length changes f by about 1 across the data."""
+        return 1 / radius(self.problem)
 
     def relative(self, difference: Array) -> float:
         """The size of a difference between two w."""

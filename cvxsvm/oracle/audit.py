@@ -11,6 +11,7 @@ import numpy as np
 from cvxsvm.display import problem_facts
 from cvxsvm.optimum import Optimum
 from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.cautions import caution
 from cvxsvm.oracle.diagnosis import Diagnosis, diagnose
 from cvxsvm.oracle.measure import Measurement
 from cvxsvm.oracle.reproduction import audit_code
@@ -67,23 +68,8 @@ class Audit(Shown):
 
     @property
     def caution(self) -> str | None:
-        """Set when a pass says little, since the error's scales are large beside the classifier."""
-        if not self.ok:
-            return None
-        proven, f = self._found.proven, self._found.f
-        miss = proven.misses(f)
-        crossed = int((proven.f * (proven.f + miss) < 0).sum())
-        near = np.abs(miss[np.abs(proven.f) <= 1.001]).max(initial=0)
-        if near > max(0.25, self.tol):
-            fault = f"f is off by {near:.2g} near the boundary, where the margin is 1"
-        elif crossed > max(1, len(miss) / 10):
-            fault = f"it puts {crossed:,} of {len(miss):,} rows on the other side"
-        else:
-            return None
-        return (
-            f"Caution: it passes, yet {fault}. Far rows or a tiny w make the error's scales "
-            "lenient here, so use a smaller tol."
-        )
+        """Set when a pass says little, as when w* is so short that a wrong w is within tol."""
+        return caution(self._found, self.tol) if self.ok else None
 
     def to_dict(self) -> dict[str, Any]:
         other = self.explained_by
@@ -137,7 +123,14 @@ class Audit(Shown):
 
 
 def audit(problem: Problem, candidate: Candidate, tol: float = DEFAULT_TOL) -> Audit:
-    """Pass the candidate if it is within `tol` of some optimum: any optimal b or α will do."""
+    """Pass the candidate if it is within `tol` of some optimum: any optimal b or α will do.
+
+    >>> problem = Problem([[1], [3]], [-1, 1])
+    >>> audit(problem, Candidate(w=[1], b=-2)).ok
+    True
+    >>> audit(problem, Candidate(decision=lambda X: X[:, 0] + 2)).diagnoses[0].code
+    'wrong_intercept'
+    """
     require_problem(problem)
     return Audit(Measurement(problem, candidate), checked_tol(tol))
 

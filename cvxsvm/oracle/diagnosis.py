@@ -1,4 +1,7 @@
-"""What is wrong with a candidate that failed. Each diagnosis is shown by a computation."""
+"""What a candidate that failed matches. Each match is shown by a computation.
+
+One answer can match by chance, so nothing here names a cause. `causes` does, from many failures.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxsvm import lagrangian
-from cvxsvm.floats.frames import centred_features
-from cvxsvm.oracle.candidate import Candidate
-from cvxsvm.oracle.measure import BALANCE, BOX, DECISION, Measurement
-from cvxsvm.oracle.neighbours import Explanation, explain
+from cvxsvm.oracle import slips
+from cvxsvm.oracle.float32 import float32_message
+from cvxsvm.oracle.gap import gap_message
+from cvxsvm.oracle.measure import BALANCE, BOX, DECISION, LABELS, VALUES, Measurement
+from cvxsvm.oracle.neighbours import C_CHANGES, Explanation, explain
+from cvxsvm.oracle.outputs import targets
 from cvxsvm.problem import Problem
-from cvxsvm.rationals import Array
 from cvxsvm.tables import show
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`causes` names the recipes for b, or the formulas for C, that give this answer."""
+    """`causes` names the recipes for b, or the formulas for C, that this answer matches."""
 
     code: str
     message: str
@@ -31,23 +34,48 @@ class Diagnosis:
 def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Problem | None]:
     """The diagnoses, and the other problem that the candidate solves, if there is one."""
     candidate, failed = found.candidate, found.fails(tol)
-    broken = [k for k, v in candidate.numeric_parts().items() if not np.isfinite(v).all()]
+    numbers = candidate.numeric_parts() | {"decision": found.outputs.decision}
+    broken = [k for k, v in numbers.items() if v is not None and not np.isfinite(v).all()]
     if broken or not np.isfinite(found.error):
         cause = (
             f"{' and '.join(broken)} holds NaN or infinity" if broken else "It overflows float64"
         )
         message = f"{cause}. Look for a division by zero, or a mean over no rows."
         return (Diagnosis("suboptimal", message, ("not finite",)),), None
-    if rounded := _float32_kernel(found):
-        return (rounded,), None
+    if candidate.declared:
+        message = (
+            f"By its declared type it is {candidate.declared}, which minimises another objective. "
+            "Fit a model with the hinge or squared hinge loss and the penalty ½‖w‖²."
+        )
+        return (Diagnosis("other_model", message, (candidate.declared,)),), None
+    if _right_but_for_outputs(found, failed):
+        return (_wrong_outputs(found, failed, tol),), None
+    if rounded := float32_message(found):
+        return (Diagnosis("float32_kernel", rounded),), None
+    if found.has_only_labels:
+        if swapped := explain(found, tol, vary_C=False):
+            return tuple(_differences(found.problem, swapped)), swapped.problem
+        return (_wrong_outputs(found, failed, tol),), None
+    return _matches(found, failed, tol)
 
+
+def _matches(
+    found: Measurement, failed: set[str], tol: float
+) -> tuple[tuple[Diagnosis, ...], Problem | None]:
     diagnoses = []
-    if failed == {DECISION} and _right_but_for_b(found, tol):
+    if failed <= {DECISION, VALUES, LABELS} and _right_but_for_b(found, tol):
         diagnoses.append(_wrong_intercept(found))
+    if slips.is_w_without_y(found, tol):
+        diagnoses.append(Diagnosis("w_without_y", "Its w matches Σ α·x. It must be Σ α·y·x."))
     # A flipped b with w = 0, or b = 0, can be another problem's answer as well as a recipe's.
     explanation = explain(found, tol, vary_C=not diagnoses)
+    # A C that was fitted to the answer is weak evidence, so a slip that matches goes before it.
+    if not diagnoses and (explanation is None or explanation.changes >= C_CHANGES):
+        diagnoses = _slips(found, tol)
+        if diagnoses and explanation and not explanation.names:
+            explanation = None
     if explanation:
-        diagnoses += _differences(found.problem, explanation)
+        diagnoses = diagnoses + _differences(found.problem, explanation)
     if failed & {BOX, BALANCE}:
         diagnoses.append(_infeasible(found, tol))
     if not diagnoses:
@@ -55,13 +83,30 @@ def diagnose(found: Measurement, tol: float) -> tuple[tuple[Diagnosis, ...], Pro
     return tuple(diagnoses), explanation.problem if explanation else None
 
 
+def _right_but_for_outputs(found: Measurement, failed: set[str]) -> bool:
+    """Whether only functions fail, and another part shows that the classifier itself is right."""
+    if failed == {LABELS}:
+        return found.has_w or found.outputs.decision is not None
+    return failed <= {VALUES, LABELS} and found.has_w
+
+
 def _right_but_for_b(found: Measurement, tol: float) -> bool:
-    miss = found.g[found.problem.has_weight] - found.proven.f
-    return found.candidate.b is not None and np.ptp(miss) / 2 <= tol * found.proven.f_unit
+    """Whether adding one number to the answer's f would make it pass."""
+    if found.b is None:
+        return False
+    proven = found.proven
+    miss, units = found.f[found.problem.has_weight] - proven.f, proven.row_units
+    if not found.has_w and found.outputs.decision is not None:
+        if proven.variation_error(found.outputs.decision[: len(miss)]) > tol:
+            return False
+        f, units = targets(found.problem)
+        miss = found.outputs.decision - f
+    return (miss - tol * units).max() <= (miss + tol * units).min()
 
 
 def _wrong_intercept(found: Measurement) -> Diagnosis:
-    problem, b, g = found.problem, found.candidate.b, found.g
+    problem, b, g = found.problem, found.b, found.g
+    assert b is not None
     optimum, y, active = found.proven.optimum, problem.y, problem.has_weight
     alpha = optimum.alpha if found.alpha is None else found.alpha
     margin_at_one = y - g  # the b that would put each row on its margin
@@ -73,7 +118,7 @@ def _wrong_intercept(found: Measurement) -> Diagnosis:
     row_sets = active, np.ones_like(active)  # a solver may drop the rows of weight 0, or keep them
     recipes = {
         "the sign flipped (rho, as in w·x − b)": [-np.clip(-b, low, high)],
-        "leaving b at 0": [0],
+        "the constant 0": [0],
         "the mean of y − w·x over all support vectors, bounded ones included": [
             margin_at_one[support].mean()
         ],
@@ -92,7 +137,7 @@ def _wrong_intercept(found: Measurement) -> Diagnosis:
         said.append(f"{causes[-1]}: y − w·x at row {rows[0]}, which has α = C")
     message = f"All is right but b, which is {b:.6g}; the nearest optimal b is {nearest:.6g}."
     if said:
-        message += f" That b comes from {', or from '.join(said)}."
+        message += f" That b matches {', or '.join(said)}."
     if problem.is_textbook:
         message += (
             " Take y − w·x at a row with 0 < α < C. With no such row, take the middle of the range"
@@ -104,21 +149,22 @@ def _wrong_intercept(found: Measurement) -> Diagnosis:
 def _differences(problem: Problem, explanation: Explanation) -> list[Diagnosis]:
     other, found = explanation.problem, []
     if other.classes != problem.classes:
+        negative, positive = problem.classes
         message = (
-            f"It takes {problem.classes[0]!r} as the positive class, not {problem.classes[1]!r}."
+            f"It matches the optimum with {negative!r} as the positive class, not {positive!r}."
         )
         found.append(Diagnosis("flipped_labels", message))
     if other.exact.C != problem.exact.C:
-        message = f"It is optimal for C = {show(other.C, 4)}, not {show(problem.C, 4)}"
+        message = f"It matches the optimum for C = {show(other.C, 4)}, not {show(problem.C, 4)}"
         message += (
-            f": that fits {', or '.join(explanation.names)}."
+            f". That C matches {', or '.join(explanation.names)}."
             if explanation.names
             else ". A solver that stops early can look like this too."
         )
         found.append(Diagnosis("wrong_C", message, explanation.names))
     losses = {
-        "squared_hinge": "It is optimal if slack costs C·Σξ².",
-        "hinge": "It is optimal if slack costs C·Σξ.",
+        "squared_hinge": "It matches the optimum if slack costs C·Σξ².",
+        "hinge": "It matches the optimum if slack costs C·Σξ.",
     }
     if other.loss != problem.loss:
         code = "squared_hinge" if other.is_squared else "plain_hinge"
@@ -128,10 +174,13 @@ def _differences(problem: Problem, explanation: Explanation) -> list[Diagnosis]:
     intercepts = {
         "penalized": (
             "penalized_intercept",
-            "It is optimal if ½b² is added to the objective, as by a constant feature.",
+            "It matches the optimum if ½b² is added to the objective, as by a constant feature.",
         ),
-        "none": ("no_intercept", "It is optimal with b = 0 fixed, as by a dual without Σ α·y = 0."),
-        "free": ("free_intercept", "It is optimal if b is free and unpenalised."),
+        "none": (
+            "no_intercept",
+            "It matches the optimum with b = 0 fixed, as by a dual without Σ α·y = 0.",
+        ),
+        "free": ("free_intercept", "It matches the optimum if b is free and unpenalised."),
     }
     if other.intercept != problem.intercept:
         code, message = intercepts[other.intercept]
@@ -156,82 +205,64 @@ def _infeasible(found: Measurement, tol: float) -> Diagnosis:
     return Diagnosis("infeasible_alpha", " ".join(faults.values()), tuple(faults))
 
 
-def _float32_kernel(found: Measurement) -> Diagnosis | None:
-    """The rounded matrix can be indefinite and have no optimum, so compare KKT residuals."""
-    problem, alpha = found.problem, found.alpha
-    if alpha is None or found.fails(1e-6) & {BOX, BALANCE} or not problem.is_textbook:
-        return None
-    support = np.flatnonzero(alpha)
-    if not 0 < len(support) * len(alpha) <= 2e9:
-        return None
-    c, true, rounded = (alpha * problem.y)[support], [], []
-    X = problem.X
-    for rows in np.array_split(np.arange(len(X)), 1 + len(support) * len(X) // 2**22):
-        K = X[rows] @ X[support].T if problem.is_linear else problem.gram[np.ix_(rows, support)]
-        true.append(K @ c)
-        rounded.append(K.astype(np.float32) @ c)
-    before, after = (_kkt_residual(found, alpha, np.concatenate(g)) for g in (true, rounded))
-    if not (after <= 0.01 and before > 10 * after + 1e-9):
-        return None
-    return Diagnosis(
-        "float32_kernel",
-        f"Its KKT residual is {before:.2g}, but only {after:.2g} once the kernel matrix is rounded "
-        "to float32, as LIBSVM's cache does. It solved that rounded problem, and no tolerance will "
-        "help. Standardise the features, or keep K in float64.",
-    )
+def _slips(found: Measurement, tol: float) -> list[Diagnosis]:
+    """The wrong scale, standardised columns and weights on the classes."""
+    matches = []
+    if k := slips.scale_factor(found, tol):
+        message = (
+            f"The boundary is right, but f is {k:.4g} times the optimal f. Scale w and b so that "
+            "the margins are at f = ±1."
+        )
+        matches.append(Diagnosis("wrong_scale", message))
+    if form := slips.standardized_form(found, tol):
+        written = f", with w {form}" if found.candidate.w is not None else ""
+        message = (
+            f"It matches the optimum for columns of mean 0 and variance 1{written}. That is "
+            "another problem: if you mean it, pose it on the standardised X."
+        )
+        matches.append(Diagnosis("standardized_columns", message))
+    if weights := slips.class_weights(found, tol):
+        formula, negative, positive = weights
+        classes = found.problem.classes
+        message = (
+            f"It matches {formula}: C times {float(negative):.4g} for {classes[0]!r}, and times "
+            f"{float(positive):.4g} for {classes[1]!r}. If you mean that, pass sample_weight."
+        )
+        matches.append(Diagnosis("class_weights", message, (formula,)))
+    return matches
 
 
-def _kkt_residual(found: Measurement, alpha: Array, g: Array) -> float:
-    """How far the rows' lower limits on b exceed their upper limits: SMO's stopping rule."""
-    problem, b = found.problem, found.candidate.b
-    can_grow = problem.has_weight & (alpha < problem.upper * (1 - 1e-9))
-    can_shrink = alpha > 1e-12 * alpha.max()
-    y, limits = problem.y, problem.y - g
-    low = limits[np.where(y > 0, can_grow, can_shrink)].max(initial=-np.inf if b is None else b)
-    high = limits[np.where(y > 0, can_shrink, can_grow)].min(initial=np.inf if b is None else b)
-    return max(float(low - high), 0)
+def _wrong_outputs(found: Measurement, failed: set[str], tol: float) -> Diagnosis:
+    """The candidate's other parts pass, so its functions disagree with them."""
+    (f, units), proven = targets(found.problem), found.proven
+    b = proven.optimum.b if found.b is None else found.b
+    g = f - proven.optimum.b
+    recipes = {"the classes swapped": -g - b, "b left out": g, "the sign of b flipped": g - b}
+    if VALUES in failed:
+        code, part = "wrong_decision", VALUES
+        errors = {name: abs(found.outputs.decision - v) / units for name, v in recipes.items()}
+    else:
+        code, part, signs = "wrong_predict", LABELS, found.outputs.signs
+        errors = {name: abs(v) / units * (np.sign(v) != signs) for name, v in recipes.items()}
+    causes = tuple(k for k, error in errors.items() if error.max() <= slips.closeness(found, tol))
+    worst = next(p for p in found.parts if p.name == part)
+    message = f"{part} gives {worst.found}, where the optimum gives {worst.expected}."
+    if part == LABELS:
+        wrong, m = found.label_errors > tol, len(proven.f)
+        message += (
+            f" It is wrong at {wrong[:m].sum():,} of {m:,} training rows, and at "
+            f"{wrong[m:].sum():,} of {len(wrong) - m:,} new points."
+        )
+    if causes:
+        message += f" That matches {', or '.join(causes)}."
+    return Diagnosis(code, message, causes)
 
 
 def _suboptimal(found: Measurement, tol: float) -> Diagnosis:
-    """Split the duality gap by the gap identity. The proven α stands in for a missing one."""
-    problem, optimum = found.problem, found.proven.optimum
-    alpha = optimum.alpha if found.alpha is None else found.alpha
-    X, margins = centred_features(problem), problem.y * found.f
-    xi = np.maximum(0, 1 - margins) * problem.has_weight
-    C = 2 * max(alpha.max(), optimum.alpha.max()) if problem.is_hard else problem.costs
-    b = np.mean(found.f - X @ found.w)
-    terms = lagrangian.gap_terms(X, problem.y, C, found.w, b, xi, alpha)
-    if problem.is_squared:
-        miss = np.divide(
-            (2 * C * xi - alpha) ** 2, 4 * C, out=np.zeros(len(xi)), where=problem.has_weight
-        )
-        terms = terms._replace(bound_slackness=miss)
-    by_row = np.abs(terms.margin_slackness + terms.bound_slackness)
-    gap = by_row.sum() + terms.stationarity
-    message = "It is not optimal, and no neighbouring problem that was tried explains it."
-    message += _plain_faults(found, tol)
-    if terms.stationarity > gap / 10:
-        share = terms.stationarity / gap
-        message += f" {share:.0%} of the duality gap is the distance from w to Σ α·y·x."
-    for i in np.argsort(-by_row, kind="stable")[:3]:
-        if by_row[i] > by_row.max() / 5 and by_row[i] > 1e-6 * gap:
-            own = "" if found.alpha is None else f"α = {alpha[i]:.4g} and "
-            message += (
-                f"\n  row {i} carries {by_row[i] / gap:.1%} of the gap: the answer gives it "
-                f"{own}the margin {margins[i] + 0:.4g}; the optimum gives {optimum.margins[i]:.4g}"
-            )
+    message = "It is not optimal, and it matches no neighbouring problem that was tried."
+    if found.has_w:  # a black box has no objective
+        message += gap_message(found, tol)
+    else:
+        worst = max(found.parts, key=lambda part: part.error)
+        message += f" It gives {worst.found}, where the optimum gives {worst.expected}."
     return Diagnosis("suboptimal", message)
-
-
-def _plain_faults(found: Measurement, tol: float) -> str:
-    optimum = found.proven.optimum
-    if found.alpha is None:
-        zero = found.proven.relative(found.w) < 1e-6 and optimum.norm > 0
-        return " Its w is 0; check the shapes of y and w, and the objective." * zero
-    factor = found.alpha.sum() / optimum.alpha.sum()
-    if factor < 1e-6:
-        return " Its α is 0 throughout; check the sign of Σ α, and which bound is which."
-    rescaled = Measurement(found.problem, Candidate(alpha=found.alpha / factor))
-    if rescaled.error <= tol < abs(factor - 1):
-        return f" Its α is {factor:.4g} times an optimal α; here α is scaled so that w = Σ α·y·x."
-    return ""

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxsvm.display import describe_proof
-from cvxsvm.errors import CvxsvmError, InputError
-from cvxsvm.floats.distance import Yardstick
+from cvxsvm.errors import InputError
 from cvxsvm.floats.frames import centred_features
 from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.outputs import Outputs, label_limits, outputs_of, targets
+from cvxsvm.oracle.scales import yardstick
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
-from cvxsvm.svm.solve import solved
 
 # The parts that a diagnosis asks about, by the names that the review prints.
 DECISION, BOX, BALANCE = "f = w·x + b", "α in its box", "Σ α·y"
+DUAL, VALUES, LABELS = "dual objective", "decision", "predict"
 
 
 class Part(NamedTuple):
@@ -33,16 +33,28 @@ class Measurement:
     """A candidate beside a problem's optimum.
 
     `w` is the candidate's own, or else the one that its α implies. `g` is f without b, and
-    `f` uses the best b where the candidate gives none.
+    `f` uses the best b where the candidate gives none. A candidate with neither w nor α has the
+    optimum's w, and the f of its `decision`. `outputs` saves calling its functions again.
     """
 
-    def __init__(self, problem: Problem, candidate: Candidate) -> None:
+    def __init__(
+        self, problem: Problem, candidate: Candidate, outputs: Outputs | None = None
+    ) -> None:
         _require_fit(problem, candidate)
         self.problem, self.candidate = problem, candidate
         self.proven = yardstick(problem)
         self.alpha, self.parts = candidate.alpha_for(problem), list[Part]()
+        self.outputs = outputs_of(problem, candidate) if outputs is None else outputs
+        self.has_w = self.alpha is not None or candidate.w is not None
+        self.has_intercept = candidate.b is not None or problem.intercept != "free"
+        self.has_only_labels = not candidate.numeric_parts() and candidate.decision is None
+        self.b, self.w_error = candidate.b, 0.0
         with np.errstate(all="ignore"):
             self._measure()
+            if self.outputs.decision is not None:
+                self._add_values(self.outputs.decision)
+            if self.outputs.signs is not None:
+                self._add_labels(self.outputs.signs)
         self.parts = [p if p.error == p.error else p._replace(error=math.inf) for p in self.parts]
         self.error = float(max(part.error for part in self.parts))
 
@@ -71,14 +83,43 @@ class Measurement:
         if b is not None:
             low, high = optimum.b_interval
             expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
-            self.parts.append(Part(DECISION, proven.f_error(self.f), f"b = {b:.6g}", expected))
+            error = proven.row_error(self.f[problem.has_weight])
+            self.parts.append(Part(DECISION, error, f"b = {b:.6g}", expected))
+
+    def _add_values(self, values: Array) -> None:
+        (f, units), proven = targets(self.problem), self.proven
+        errors = proven.shortfalls(values - f, values - f, units)
+        at_rows = values[: len(proven.f)]
+        variation = proven.variation_error(at_rows)
+        i = int(errors.argmax())
+        found = f"{values[i]:.6g} at {self.describe_probe(i)}"
+        self.parts.append(Part(VALUES, np.maximum(errors[i], variation), found, f"{f[i]:.6g}"))
+        if not self.has_w and self.candidate.b is None:
+            self.f[self.problem.has_weight] = at_rows
+            self.b = float(np.median(at_rows - self.g[self.problem.has_weight]))
+            self.has_intercept = True
+
+    def _add_labels(self, signs: Array) -> None:
+        """A label's error is the least error in f that would give it."""
+        f, units = targets(self.problem)
+        self.label_errors = self.proven.shortfalls(*label_limits(signs, f), units)
+        i = int(self.label_errors.argmax())
+        worst = f"{signs[i]:+.0f} at {self.describe_probe(i)}", f"the sign of {f[i]:.6g}"
+        worst = worst if self.label_errors[i] else ("the sign of f", "the sign of f")
+        self.parts.append(Part(LABELS, self.label_errors[i], *worst))
+
+    def describe_probe(self, i: int) -> str:
+        rows = np.flatnonzero(self.problem.has_weight)
+        return f"row {rows[i]}" if i < len(rows) else "a new point"
 
     def _add_w(self, name: str, moved: Array) -> None:
         found, expected = (
             w if self.problem.is_linear else f"‖w‖ = {np.linalg.norm(w):.6g}"
             for w in (self.w, self.proven.w)
         )
-        self.parts.append(Part(name, self.proven.relative(moved), found, expected))
+        error = self.proven.relative(moved)
+        self.w_error = max(self.w_error, error)
+        self.parts.append(Part(name, error, found, expected))
 
     def _add_alpha(self, alpha: Array, moved: Array) -> None:
         problem, optimum = self.problem, self.proven.optimum
@@ -104,22 +145,10 @@ class Measurement:
                 change[problem.has_weight] ** 2 / problem.costs[problem.has_weight]
             ).sum() / 2
         gain, best = change @ slope - curvature / 2, optimum.objective
-        self.parts.append(Part("dual objective", abs(gain) / best, best + gain, best))
+        self.parts.append(Part(DUAL, abs(gain) / best, best + gain, best))
 
     def fails(self, tol: float) -> set[str]:
         return {part.name for part in self.parts if part.error > tol}
-
-
-def yardstick(problem: Problem) -> Yardstick:
-    """The problem's optimum, solved once however many candidates are audited."""
-    if "yardstick" not in problem.memo:
-        optimum = solved(problem)
-        if not optimum.is_narrow:
-            raise CvxsvmError(
-                f"The optimum is not known well enough to judge by: {describe_proof(optimum)}."
-            )
-        problem.memo["yardstick"] = Yardstick(optimum)
-    return problem.memo["yardstick"]
 
 
 def _require_fit(problem: Problem, candidate: Candidate) -> None:

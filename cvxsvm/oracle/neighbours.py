@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.errors import CvxsvmError
-from cvxsvm.oracle.measure import Measurement, yardstick
+from cvxsvm.oracle.measure import Measurement
+from cvxsvm.oracle.scales import yardstick
 from cvxsvm.problem import INTERCEPTS, LOSSES, Problem
 from cvxsvm.svm.solve import SIDE_EFFORT, solved
 
 SMALL = 20_000  # up to so many numbers, C is searched together with the loss and the intercept
 C_CHANGES = 3  # a fitted C can take any value, so it counts as several changes
+FITTED_C_ERROR = 0.005  # the largest error of a match with a C that no formula gives
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,24 @@ def explain(found: Measurement, tol: float, vary_C: bool) -> Explanation | None:
             passing.append(option)
         if option.error <= min(tol, 1e-6):
             break
-    # Each change is one more way to fit by chance, so each must halve the error.
-    best = min(passing, key=lambda e: (e.error + 1e-6) * 2**e.changes, default=None)
+    best = min(passing, key=_cost, default=None)
     if best is None or best.problem.exact.C == problem.exact.C:
         return best
     named = [(name, _try(found, best.problem, C=C)) for name, C in _formulas(problem).items()]
     fits = [(name, e) for name, e in named if e and e.error <= min(tol, 5 * best.error + 1e-3)]
     if not fits:
-        return best
+        # With C free to take any value, an answer that merely stopped early often comes this near.
+        if best.error <= min(FITTED_C_ERROR, found.error / 30):
+            return best
+        same_C = [e for e in passing if e.problem.exact.C == problem.exact.C]
+        return min(same_C, key=_cost, default=None)
     closest = min(fits, key=lambda fit: round(fit[1].error, 6))[1]
     return Explanation(closest.problem, closest.error, best.changes, tuple(n for n, _ in fits))
+
+
+def _cost(option: Explanation) -> float:
+    """Each change is one more way to fit by chance, so each must halve the error."""
+    return (option.error + 1e-6) * 2**option.changes
 
 
 def _formulas(problem: Problem) -> dict[str, Any]:
@@ -69,6 +79,10 @@ def _options(found: Measurement, tol: float, vary_C: bool) -> Iterator[Explanati
     """Neighbours and the candidate's error in each, the simpler ones first."""
     problem, b = found.problem, found.candidate.b
     sides = [problem.classes[1]]
+    if found.has_only_labels:  # labels are too coarse to tell one loss or C from another
+        if option := _try(found, problem, 1, positive=problem.classes[0]):
+            yield option
+        return
     if found.w @ found.proven.w < 0 or found.f[problem.has_weight] @ found.proven.f < 0:
         sides.insert(0, problem.classes[0])
     losses = [problem.loss] if problem.is_hard else LOSSES
@@ -89,6 +103,10 @@ def _options(found: Measurement, tol: float, vary_C: bool) -> Iterator[Explanati
     for changes, kind in kinds:
         if changes and (option := _try(found, kind, changes)):
             yield option
+    if vary_C and not found.has_w:  # there is nothing to fit C to, so try the formulas
+        tried = (_try(found, problem, C_CHANGES, C=C) for C in _formulas(problem).values())
+        yield from filter(None, tried)
+        return
     small = problem.features.size <= SMALL and (problem.is_linear or len(problem.y) <= 60)
     for changes, kind in kinds if vary_C else []:
         C = _fitted_C(found, kind) if small or not changes else None
@@ -99,9 +117,13 @@ def _options(found: Measurement, tol: float, vary_C: bool) -> Iterator[Explanati
 def _try(found: Measurement, kind: Problem, changes: float = 0, **more: Any) -> Explanation | None:
     try:
         other = _variant(found.problem, kind, **more)
-        return Explanation(other, Measurement(_with_optimum(other), found.candidate).error, changes)
+        return Explanation(other, _measured(found, other).error, changes)
     except CvxsvmError:  # such as a hard margin that does not exist
         return None
+
+
+def _measured(found: Measurement, other: Problem) -> Measurement:
+    return Measurement(with_optimum(other), found.candidate, found.outputs)
 
 
 def _variant(problem: Problem, kind: Problem, **changes: Any) -> Problem:
@@ -123,7 +145,7 @@ def _variant(problem: Problem, kind: Problem, **changes: Any) -> Problem:
     return other
 
 
-def _with_optimum(problem: Problem) -> Problem:
+def with_optimum(problem: Problem) -> Problem:
     solved(problem, SIDE_EFFORT / 10)  # the audit would otherwise solve it with no limit
     return problem
 
@@ -136,12 +158,12 @@ def _fitted_C(found: Measurement, kind: Problem) -> Fraction | None:
         return None  # a solver's 0, which some tiny C would fit
     try:
         if alpha is not None and kind.is_squared:  # α = 2C·s·ξ
-            margins = kind.y * Measurement(_with_optimum(kind), found.candidate).f
+            margins = kind.y * _measured(found, kind).f
             C = alpha.sum() / (2 * s @ np.maximum(0, 1 - margins[active]))
         elif alpha is not None:  # the largest α is C·s
             C = (alpha[active] / s).max()
         else:
-            C = math.nan if found.candidate.w is None else _C_for_length(found, kind)
+            C = _C_for_length(found, kind)
     except CvxsvmError:
         return None
     return Fraction(f"{C:.6g}") if 1e-290 < C < 1e290 else None
@@ -159,7 +181,7 @@ def _C_for_length(found: Measurement, kind: Problem) -> float:
 
     def excess(power: float) -> float:
         C = Fraction(f"{start * 10**power:.6g}")
-        proven = yardstick(_with_optimum(_variant(found.problem, kind, C=C)))
+        proven = yardstick(with_optimum(_variant(found.problem, kind, C=C)))
         miss = length(proven.w, proven.optimum.b) / target - 1
         return miss if abs(miss) > 1e-5 else 0
 

@@ -32,10 +32,14 @@ def problem_code(problem: Problem) -> str | None:
 def audit_code(problem: Problem, candidate: Candidate, tol: float) -> str | None:
     if (start := problem_code(problem)) is None:
         return None
+    if candidate.decision is not None or candidate.predict is not None:
+        return start  # a function cannot be written out
     given = {k: np.asarray(v).tolist() for k, v in candidate.numeric_parts().items()}
     if "dual_coef" in given:
         given.pop("alpha", None)
     parts = ", ".join(f"{name}={_literal(value)}" for name, value in given.items())
+    if candidate.declared:
+        parts += f", declared={candidate.declared!r}"
     judge = f"print(cvxsvm.audit(problem, candidate, tol={tol}))"
     return f"{start}\ncandidate = cvxsvm.Candidate({parts})\n{judge}"
 
