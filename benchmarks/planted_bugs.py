@@ -15,7 +15,7 @@ from cvxsvm.testing import cases
 
 class Planted(SMO):
     # Some bugs keep it from ending. The correct SMO needs fewer steps on every default case.
-    max_steps = 40_000
+    max_steps = 20_000
 
 
 class Capped(Planted):
