@@ -220,7 +220,7 @@ def test_a_far_row_excuses_no_other_row():
     assert audit(far_row, Candidate(w=[1.02], b=0)).error == pytest.approx(0.02)
 
 
-@pytest.mark.parametrize(("C", "unit"), [(1e-4, 0.1 / 2), (1 / 64, 1 / 8), (4, 1 / 2)])
+@pytest.mark.parametrize(("C", "unit"), [(1e-4, 0.1 / 2), (1 / 64, 1 / 4), (4, 1 / 2)])
 def test_the_least_scale_of_w(C, unit):
     problem = Problem([[-2], [0], [2]], [1, -1, 1], C)  # w* = 0, max α* = C and R = 2
     assert audit(problem, Candidate(w=[0.01])).error == pytest.approx(0.01 / unit)

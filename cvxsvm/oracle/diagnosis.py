@@ -65,8 +65,6 @@ def _matches(
     diagnoses = []
     if failed <= {DECISION, VALUES, LABELS} and _right_but_for_b(found, tol):
         diagnoses.append(_wrong_intercept(found))
-    if slips.is_w_without_y(found, tol):
-        diagnoses.append(Diagnosis("w_without_y", "Its w matches Σ α·x. It must be Σ α·y·x."))
     # A flipped b with w = 0, or b = 0, can be another problem's answer as well as a recipe's.
     explanation = explain(found, tol, vary_C=not diagnoses)
     # A C that was fitted to the answer is weak evidence, so a slip that matches goes before it.
@@ -206,8 +204,10 @@ def _infeasible(found: Measurement, tol: float) -> Diagnosis:
 
 
 def _slips(found: Measurement, tol: float) -> list[Diagnosis]:
-    """The wrong scale, standardised columns and weights on the classes."""
+    """A missing y, the wrong scale, standardised columns and weights on the classes."""
     matches = []
+    if slips.is_w_without_y(found, tol):
+        matches.append(Diagnosis("w_without_y", "Its w matches Σ α·x. It must be Σ α·y·x."))
     if k := slips.scale_factor(found, tol):
         message = (
             f"The boundary is right, but f is {k:.4g} times the optimal f. Scale w and b so that "

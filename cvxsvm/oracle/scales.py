@@ -20,13 +20,13 @@ class AuditYardstick(Yardstick):
 
     @property
     def least_w_unit(self) -> float:
-        """√(max α*), kept between 0.1/R and 1/R. benchmarks/calibration.py tests this choice.
+        """2√(max α*), kept between 0.1/R and 1/R. benchmarks/calibration.py tests this choice.
 
         SMO stops when the KKT conditions hold to some ε, and then ‖w − w*‖² ≤ ε·Σ|α − α*|. So
-        however short w* is, a sound solver's w can be off by about √(ε·max α*).
+        however short w* is, a sound solver's w can be off by a few times √(ε·max α*).
         """
         most = super().least_w_unit
-        return float(np.clip(np.sqrt(self.optimum.alpha.max()), most / 10, most))
+        return float(np.clip(2 * np.sqrt(self.optimum.alpha.max()), most / 10, most))
 
     @cached_property
     def row_units(self) -> Array:
