@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from cvxsvm import equation, limits
 from cvxsvm.equation import FEW_COLUMNS
-from cvxsvm.kkt import MEANING
+from cvxsvm.kkt import MEANING, Category
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import to_float
@@ -15,7 +15,8 @@ from cvxsvm.svm.numerical import UNPROVEN
 from cvxsvm.tables import Block, Table, blocks_of, count, show
 
 FEW_ROWS = 12
-FEW_TIES = 60  # rows on the margin; with more, the range of α waits until it is asked for
+# With more rows than this on the margin, the range of α waits until it is asked for.
+FEW_TIES, FEW_FLAT_TIES = 20, 60  # the second is for the linear kernel on up to 3 features
 PLAIN = equation.Plain()
 
 
@@ -67,14 +68,13 @@ def describe_proof(optimum: Optimum) -> str:
     """What `optimum.proof` means here, in words."""
     if optimum.proof == "exact":
         return "every KKT condition holds in rational arithmetic"
+    why = "too many free points for fractions, so " if optimum.problem.kernel.is_rational else ""
+    if optimum.proof == "enclosure" and optimum.is_narrow:
+        return f"{why}intervals hold the objective to {optimum.digits} digits"
     lower, upper = optimum.objective_bounds
     if optimum.proof == "numerical":
         gap = (upper - lower) / abs(optimum.objective) if optimum.objective else float("inf")
         return f"{UNPROVEN}; the relative gap is {gap:.0e}"
-    why = "too many free points for fractions, so " if optimum.problem.kernel.is_rational else ""
-    if optimum.is_narrow:
-        width = to_float((upper - lower) / lower)
-        return f"{why}intervals hold the objective to a relative {width:.0e}"
     return (
         f"{why}the objective lies in [{to_float(lower):.17g}, {to_float(upper):.17g}]; "
         "the other values may be far off"
@@ -98,12 +98,22 @@ def optimum_facts(optimum: Optimum) -> list[tuple[str, str]]:
     return [*rows, ("b", b), ("α", alpha)]
 
 
+def meaning(problem: Problem, category: Category) -> tuple[str, str]:
+    """What a category says of α and of the margin, in this problem's terms."""
+    alpha, margin = MEANING[category]
+    price = "Cs" if (problem.sample_weight != 1).any() else "C"
+    if problem.is_hard:
+        return alpha.replace("0 < α < C", "α > 0"), margin
+    if problem.is_squared:
+        return alpha.replace("C", f"2{price}ξ"), margin
+    return alpha.replace("C", price), margin
+
+
 def category_blocks(optimum: Optimum) -> list[Block]:
     counts = Counter(optimum.categories)
-    at_C = "α = 2Cξ" if optimum.problem.is_squared else "α = C"
     rows = [
-        (category.value, alpha.replace("α = C", at_C), margin, f"{counts[category]:,}")
-        for category, (alpha, margin) in MEANING.items()
+        (category.value, *meaning(optimum.problem, category), f"{counts[category]:,}")
+        for category in Category
         if counts[category]
     ]
     blocks: list[Block] = [Table(rows, ("KKT category", "α", "y·f(x)", "points"))]
@@ -120,13 +130,21 @@ def has_quick_roles(optimum: Optimum) -> bool:
     """Whether α is not unique, and so few rows tie that `support_roles` takes no time."""
     if not optimum.exact or optimum.alpha_unique:
         return False
-    return sum(category.startswith("on_margin") for category in optimum.categories) <= FEW_TIES
+    is_flat = optimum.problem.is_linear and optimum.problem.X.shape[1] <= 3
+    ties = sum(category.startswith("on_margin") for category in optimum.categories)
+    return ties <= (FEW_FLAT_TIES if is_flat else FEW_TIES)
 
 
 def shown_columns(problem: Problem) -> range:
     """The features that a table of the rows has: all of them, or none."""
     d = problem.X.shape[1]
     return range(d if problem.kernel.has_coordinates and d <= FEW_COLUMNS else 0)
+
+
+def given_names(problem: Problem) -> tuple[str, ...]:
+    """The features' names, unless they are only x1, x2, …"""
+    names = problem.feature_names or ()
+    return () if all(name == f"x{j + 1}" for j, name in enumerate(names)) else names
 
 
 def _geometry_facts(optimum: Optimum) -> list[tuple[str, str]]:
@@ -154,8 +172,9 @@ def _role_blocks(optimum: Optimum) -> list[Block]:
 def _row_table(optimum: Optimum) -> Table:
     problem, values = optimum.problem, optimum.exact or optimum
     columns: list[tuple[str, Iterable[object]]] = [("row", range(len(problem.y)))]
+    names = given_names(problem)
     for j in shown_columns(problem):
-        name = f" ({problem.feature_names[j]})" if problem.feature_names else ""
+        name = f" ({names[j]})" if names else ""
         columns.append((PLAIN.variable(j) + name, problem.exact.points.values[:, j]))
     columns += [("label", map(str, problem.labels)), ("α", values.alpha)]
     columns += [("margin", values.margins), ("ξ", values.xi), ("category", optimum.categories)]

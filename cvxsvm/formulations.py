@@ -3,6 +3,7 @@
 There are m points x_i with labels y_i = ±1, and f(x) = w·x + b. A point's margin y_i f(x_i) is
 row i of `Z @ w + y * b`, where row i of Z is y_i x_i. C has one entry a row: a sample weight s_i
 makes it C·s_i. Under a kernel, x_i stands for the features of point i, so ⟨x_i, x_j⟩ = K_ij.
+`symbols` gives these as cvxpy constants, which the proof can read by name.
 """
 
 from __future__ import annotations

@@ -6,7 +6,9 @@ ROWS = 2_000_000
 COLUMNS = 100_000
 CELLS = 40_000_000  # rows × columns; sparse input is made dense
 WIDE_CELLS = 5_000_000  # min(rows, columns) × columns: that many rows can be free at once
-KERNEL_ROWS = 5_000  # a kernel needs the whole m × m matrix
+KERNEL_ROWS = 5_000  # for all that needs a kernel's whole matrix, or more than float64
+RBF_ROWS = 50_000
+FREE_ROWS = 8_000  # with more free support vectors, their categories stay undecided
 DEGREE = 20
 VERIFY_ROWS = 200_000
 VERIFY_CELLS = 4_000_000
@@ -16,9 +18,11 @@ PATH_ROWS = 1_000
 PATH_CELLS = 20_000
 PATH_KERNEL_ROWS = 150
 TIED_POINTS = 500  # distinct points on the margin, for `alpha_range` where α is not unique
+TIED_CELLS = 2_500  # of its simplex tableau: independent points × the others
 LEFT_OUT_SOLVES = 2_000
 LEFT_OUT_CELLS = 100_000_000  # solves × rows × columns
 KEY_ROWS = 40  # of `optimum.latex()`, whose table must fit a page
+NUMBERED_POINTS = 200  # in a plot
 CERTIFICATE_CELLS = 2_500_000
 DIGITS = 1_000  # of one number in the data, counting the zeros that its exponent stands for
 FILE_BYTES = 100_000_000
@@ -46,15 +50,25 @@ def require_solvable(m: int, d: int, kernel: str) -> None:
     require_shape(m, d)
     if kernel != "linear":
         fix = "Use a sample of the rows, or the linear kernel."
-        require(m, KERNEL_ROWS, f"rows with the {kernel} kernel", fix)
+        require(
+            m, RBF_ROWS if kernel == "rbf" else KERNEL_ROWS, f"rows with the {kernel} kernel", fix
+        )
     if kernel != "precomputed":
         what = f"cells in the rows that may be free ({min(m, d):,} × {d:,})"
         require(min(m, d) * d, WIDE_CELLS, what, "Use fewer features.")
 
 
-def require_ties(points: int) -> None:
+def require_key(m: int, d: int, kernel: str) -> None:
+    require_solvable(m, d, kernel)
+    fix = "A key is for a small problem. For a large one, use to_dict() or --json."
+    require(m, KEY_ROWS, "rows in an answer key", fix)
+
+
+def require_ties(points: int, rank: int = 0) -> None:
     fix = "alpha_range solves two linear programs for each. `alpha` has one optimal α."
     require(points, TIED_POINTS, "distinct points on the margin", fix)
+    what = f"pairs of points on the margin ({rank:,} independent × {points - rank:,} others)"
+    require(rank * (points - rank), TIED_CELLS, what, fix)
 
 
 def require_left_out(solves: int, cells: int) -> None:

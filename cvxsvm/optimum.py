@@ -84,8 +84,8 @@ class Optimum(Frozen, Shown, ABC):
     problem: Problem
     proof: str
     is_narrow = True  # False for an enclosure that stayed wide: only its bounds can be relied on
+    digits: int | None = None  # of the objective, that `solve` proved in an enclosure
     objective: float
-    objective_bounds: tuple[Fraction | float, Fraction | float]
     w: Array | None
     b: float
     b_interval: tuple[float, float]
@@ -93,6 +93,10 @@ class Optimum(Frozen, Shown, ABC):
     @cached_property
     def exact(self) -> ExactValues | None:
         return None
+
+    @cached_property
+    @abstractmethod
+    def objective_bounds(self) -> tuple[Fraction | float, Fraction | float]: ...
 
     @cached_property
     @abstractmethod

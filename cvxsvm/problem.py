@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm import labels
+from cvxsvm import labels, limits
 from cvxsvm.errors import InputError
-from cvxsvm.gram.base import factor
+from cvxsvm.gram.base import cholesky_features
 from cvxsvm.immutable import Frozen, Immutable
 from cvxsvm.inputs import (
     checked_kernel,
@@ -234,12 +234,14 @@ class Problem(Frozen, Immutable, Shown):
     @cached_property
     def gram(self) -> Array:
         """The m × m kernel matrix K, rounded."""
+        fix = "This needs the whole m × m matrix, as solve and predict do not. Use fewer rows."
+        limits.require(len(self.y), limits.KERNEL_ROWS, "rows with a kernel", fix)
         return frozen(self.kernel.matrix(self.exact.points))
 
     @cached_property
     def features(self) -> Array:
         """Rows Φ with ΦΦᵀ = K: X itself for the linear kernel, and rounded for the others."""
-        return self.X if self.is_linear else frozen(factor(self.gram))
+        return self.X if self.is_linear else frozen(cholesky_features(self.gram))
 
 
 def require_problem(problem: Any) -> None:

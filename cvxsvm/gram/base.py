@@ -64,10 +64,30 @@ class Function(ABC):
         return values
 
 
+class Refining(Function):
+    """A `coarse` f, within `error` of the true one. Where that leaves its sign open, a finer one."""
+
+    def __init__(self, coarse: Function, error: float, finer: Callable[[], Function]) -> None:
+        self.coarse, self.error, self.finer, self.w = coarse, error, finer, coarse.w
+
+    def estimate(self, points: Rationals) -> Estimate:
+        values, error = self.coarse.estimate(points)
+        return Estimate(values, error + self.error)
+
+    def decide(self, points: Rationals) -> Decisions:
+        with np.errstate(all="ignore"):
+            values, error = self.estimate(points)
+        signs, unsure = np.sign(values), ~(np.abs(values) > error)
+        if unsure.any():
+            values[unsure], signs[unsure] = self.finer().decide(points[unsure])
+        return Decisions(values, signs)
+
+
 class Gram(ABC):
     """Arithmetic on K_ij = ⟨φ(x_i), φ(x_j)⟩ + `constant`, for some training rows.
 
-    A vector w of the feature space is an `fmpq_mat` column, in whatever form suits the kernel.
+    A vector w of the feature space is a column of FLINT's fractions (`fmpq`), in whatever form suits
+    the kernel.
     All arithmetic is exact, on a matrix whose entries are within `error` of the true kernel's.
     """
 
@@ -85,8 +105,8 @@ class Gram(ABC):
         """w = Σ c_i φ(x_i), for rows that are likely to be asked for again."""
 
     @abstractmethod
-    def combine_once(self, rows: Array, c: Rationals) -> fmpq_mat:
-        """`combine` for many rows, of which nothing is kept."""
+    def combine_once(self, rows: Array, c: Rationals, factor: fmpq) -> fmpq_mat:
+        """factor × `combine`, for many rows, of which nothing is kept."""
 
     @abstractmethod
     def inner(self, rows: Rows, w: fmpq_mat) -> list[fmpq]:
@@ -121,6 +141,18 @@ class Gram(ABC):
     @abstractmethod
     def float_features(self, rows: Array, centred: bool) -> tuple[Array, Array]:
         """Rounded φ(x_i) − origin, and the origin, which is amid the rows if `centred`."""
+
+    def float_columns(self, rows: Array) -> tuple[Callable[[slice], Array], Array]:
+        """For a guess: a function that gives columns of the matrix of `rows`; and its diagonal."""
+        raise NotImplementedError
+
+    def in_floats(self) -> Gram | None:
+        """This matrix at the precision of float64, where that is much quicker."""
+        return None
+
+    def score_error(self, total: fmpq) -> fmpq:
+        """How far a score can be from the true kernel's, if Σ |c_i| is `total`."""
+        return self.error * total
 
     def estimate(self, w: fmpq_mat) -> Estimate | None:
         """Every score in floats, where that is much quicker than `inner`."""
@@ -206,7 +238,7 @@ def gamma_for(gamma: Number, points: Rationals) -> Number:
     return 1 / (d * variance) if variance else 1
 
 
-def factor(K: Array) -> Array:
+def cholesky_features(K: Array) -> Array:
     """Features Φ with ΦΦᵀ = K up to rounding, by Cholesky with pivoting: as few as K's rank."""
     from scipy.linalg.lapack import dpstrf
 

@@ -6,7 +6,7 @@ A vector w of the feature space is then held as its scores ⟨w, φ(x_i)⟩ on t
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,10 +22,22 @@ from cvxsvm.gram.base import (
     Rows,
     Support,
     blocks,
-    factor,
+    cholesky_features,
     middle,
 )
-from cvxsvm.rationals import EPS, Array, Rationals, column, divide, signs_of, to_float, to_floats
+from cvxsvm.rationals import (
+    EPS,
+    Array,
+    Rationals,
+    column,
+    divide,
+    signs_of,
+    to_float,
+    to_floats,
+    to_fmpq,
+)
+
+TILE = 160
 
 
 class ColumnKernel(Kernel):
@@ -45,6 +57,14 @@ class ColumnKernel(Kernel):
     @abstractmethod
     def largest_diagonal(self, points: Rationals) -> fmpq:
         """An upper bound on K(x, x)."""
+
+    def float_columns(
+        self, training: Rationals, rows: Array
+    ) -> tuple[Callable[[slice], Array], Array]:
+        """See `Gram.float_columns`. A guess needs no bound on their error."""
+        X = training.floats[rows]
+        diagonal = [self(X[part], X[part]).diagonal() for part in blocks(len(X), 2_000)]
+        return lambda part: self(X[part], X), np.concatenate(diagonal)
 
 
 class ColumnGram(Gram):
@@ -78,10 +98,10 @@ class ColumnGram(Gram):
             values += (K * coefficients / D).entries()
         return values
 
-    def combine_once(self, rows: Array, c: Rationals) -> fmpq_mat:
+    def combine_once(self, rows: Array, c: Rationals, factor: fmpq) -> fmpq_mat:
         coefficients = c.matrix().entries()
         shift = sum(coefficients) * self.constant
-        return column([v + shift for v in self.evaluate(rows, coefficients, self.points)])
+        return column([v + shift for v in self.evaluate(rows, coefficients, self.points)]) * factor
 
     def _cached_columns(self, rows: Rows) -> list[tuple[fmpz_mat, int]]:
         m = len(self.points)
@@ -134,9 +154,41 @@ class ColumnGram(Gram):
     def function(self, w: fmpq_mat, support: Support, b: fmpq) -> Expansion:
         return Expansion(self, *support(), b)
 
+    def in_floats(self) -> Gram:
+        return FloatGram(self)
+
+    def float_columns(self, rows: Array) -> tuple[Callable[[slice], Array], Array]:
+        columns, diagonal = self.kernel.float_columns(self.training, self.kept[rows])
+        return (
+            (lambda part: columns(part) + 1, diagonal + 1) if self.constant else (columns, diagonal)
+        )
+
+    def float_sums(self, rows: Rows, c: Array, points: Rationals, constant: int = 0) -> Estimate:
+        """Σ c_i (K(x_i, z) + constant) for each point z, where each c_i may have been rounded.
+
+        The tiles fit the processor's cache. They also keep each sum short, and so its error small.
+        """
+        sources, weights = self.kept[rows], np.abs(c)
+        values, sizes, errors = np.zeros((3, len(points)))
+        for start in range(0, len(points), TILE):
+            here = slice(start, start + TILE)
+            targets = points[here]
+            for part in (slice(k, k + TILE) for k in range(0, len(c), TILE)):
+                K, entry_errors = self.kernel.float_entries(self.training, sources[part], targets)
+                K = K + constant if constant else K
+                values[here] += K @ c[part]
+                sizes[here] += np.abs(K) @ weights[part]
+                errors[here] += entry_errors @ weights[part]
+        # The usual bound for a dot product, with twice the room that it needs.
+        rounding = (min(len(c), TILE) + len(c) / TILE + 4) * EPS * sizes
+        underflow = 2.0**-1060 * len(c)  # a subnormal c_i has no relative accuracy, so refuse it
+        if weights[weights > 0].min(initial=1) < 1e-290 or not weights.all():
+            underflow = np.inf
+        return Estimate(values, 1.01 * errors + rounding + underflow)
+
     @cached_property
     def _factor(self) -> Array:
-        Phi = factor(self.kernel.matrix(self.kernel.take(self.training, self.kept)))
+        Phi = cholesky_features(self.kernel.matrix(self.kernel.take(self.training, self.kept)))
         return np.column_stack([Phi, np.ones(len(Phi))]) if self.constant else Phi
 
     def float_features(self, rows: Array, centred: bool) -> tuple[Array, Array]:
@@ -156,9 +208,65 @@ class Expansion(Function):
         return Decisions(np.array(to_floats(values)), signs_of(values))
 
     def estimate(self, points: Rationals) -> Estimate:
-        gram, c, b = self.gram, to_floats(self.c), to_float(self.b)
-        K, entry_error = gram.kernel.float_entries(gram.training, gram.kept[self.rows], points)
-        rounding = 4 * EPS * (len(c) + 16) * (np.abs(K) @ np.abs(c) + abs(b))
-        underflow = 1e-300 * (1 + np.abs(K).sum(axis=1) + np.abs(c).sum())
-        kernel_error = np.broadcast_to(entry_error, K.shape) @ np.abs(c)
-        return Estimate(K @ c + b, kernel_error + rounding + underflow)
+        values, errors = self.gram.float_sums(self.rows, to_floats(self.c), points)
+        b = to_float(self.b)
+        return Estimate(values + b, errors + EPS * (np.abs(values) + 2 * abs(b)) + 2.0**-1070)
+
+
+class TooCoarse(Exception):
+    """These numbers are beyond float64, so a higher precision is needed."""
+
+
+class FloatGram(ColumnGram):
+    """It keeps no column. A w is summed in floats, and its scores are those floats, exactly."""
+
+    def __init__(self, exact: ColumnGram) -> None:
+        super().__init__(exact.kernel, exact.training, exact.kept, exact.constant)
+        self._errors_so_far = fmpq(0)
+
+    def score_error(self, total: fmpq) -> fmpq:
+        """Every w is a sum of vectors that `combine` has made, so their errors add up."""
+        return self._errors_so_far
+
+    def combine(self, rows: Rows, c: Sequence[fmpq]) -> fmpq_mat:
+        return self._combine_floats(np.asarray(rows, dtype=int), to_floats(c))
+
+    def combine_once(self, rows: Array, c: Rationals, factor: fmpq) -> fmpq_mat:
+        scaled = to_floats(factor * v for v in c.matrix().entries())
+        return self._combine_floats(rows, scaled)
+
+    def _combine_floats(self, rows: Array, c: Array) -> fmpq_mat:
+        if len(rows) == 0:
+            return fmpq_mat(len(self.points), 1)
+        progress.report(f"bounding the scores of {len(self.points):,} rows")
+        with np.errstate(all="ignore"):
+            values, errors = self.float_sums(rows, c, self.points, self.constant)
+        if not (np.isfinite(values).all() and np.isfinite(errors).all()):
+            raise TooCoarse
+        self._errors_so_far += to_fmpq(np.max(errors))
+        return column([fmpq(*v.as_integer_ratio()) for v in values.tolist()])
+
+    def rounded_submatrix(self, rows: Rows) -> Estimate:
+        index = np.asarray(rows, dtype=int)
+        K, error = np.empty((len(index), len(index))), 0.0
+        for start in range(0, len(index), 64):
+            part = slice(start, start + 64)
+            entries = self.kernel.float_entries(
+                self.training, self.kept[index], self.points[index[part]]
+            )
+            K[part], error = entries.values + self.constant, max(error, np.max(entries.error))
+        return Estimate(K, error + EPS * np.abs(K.diagonal()).max() * 2)
+
+    def submatrix(self, rows: Rows) -> fmpq_mat:
+        raise TooCoarse
+
+    def function(self, w: fmpq_mat, support: Support, b: fmpq) -> FloatExpansion:
+        return FloatExpansion(self, *support(), b)
+
+
+class FloatExpansion(Expansion):
+    """α is no better than float64 here, so more digits of f would say nothing."""
+
+    def decide(self, points: Rationals) -> Decisions:
+        values = self.estimate(points).values
+        return Decisions(values, np.sign(values))

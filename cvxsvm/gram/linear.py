@@ -95,10 +95,10 @@ class LinearGram(Gram):
             w += ((column(c[part]) / D).transpose() * N).transpose()
         return w
 
-    def combine_once(self, rows: Array, c: Rationals) -> fmpq_mat:
+    def combine_once(self, rows: Array, c: Rationals, factor: fmpq) -> fmpq_mat:
         if self.use_floats and self.points.fractions is None and c.fractions is None:
-            return exact_product(c.floats, self._features(rows).floats)
-        return self.combine(rows, c.matrix().entries())
+            return exact_product(c.floats, self._features(rows).floats) * factor
+        return self.combine(rows, c.matrix().entries()) * factor
 
     def inner(self, rows: Rows, w: fmpq_mat) -> list[fmpq]:
         values = []

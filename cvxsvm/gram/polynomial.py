@@ -96,8 +96,16 @@ class Polynomial(ColumnKernel):
 
     def float_entries(self, training: Rationals, rows: Rows, points: Rationals) -> Estimate:
         A, B = points.floats, training.floats[rows]
-        size = self(np.abs(A), np.abs(B))
-        return Estimate(self(A, B), 4 * EPS * (A.shape[1] + 16) * self.degree * size)
+        # Each product may underflow, and gamma magnifies what is lost. So widen the base first.
+        gamma, d = float_gamma(self.gamma), A.shape[1]
+        lost = 2.0**-1070 * (
+            1 + gamma * (d + np.abs(A).sum(axis=1).max() + np.abs(B).sum(axis=1).max())
+        )
+        base = gamma * (np.abs(A) @ np.abs(B).T) + to_float(self.coef0)
+        base_error = (d + 8) * EPS * base + lost
+        # By the mean value theorem, with the power's own rounding.
+        error = 2 * self.degree * base_error * (base + base_error) ** (self.degree - 1) + 2.0**-1060
+        return Estimate(self(A, B), error)
 
     def largest_diagonal(self, points: Rationals) -> fmpq:
         gamma, coef0 = self._parameters()

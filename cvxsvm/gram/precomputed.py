@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -52,7 +53,13 @@ class Precomputed(ColumnKernel):
 
     def float_entries(self, training: Rationals, rows: Rows, points: Rationals) -> Estimate:
         K = points.floats[:, rows]
-        return Estimate(K, EPS * np.abs(K))
+        return Estimate(K, EPS * np.abs(K) + 2.0**-1070)
+
+    def float_columns(
+        self, training: Rationals, rows: Array
+    ) -> tuple[Callable[[slice], Array], Array]:
+        K = training.floats
+        return lambda part: K[rows[part]][:, rows], K.diagonal()[rows]
 
     def largest_diagonal(self, points: Rationals) -> fmpq:
         return largest_entry(points)

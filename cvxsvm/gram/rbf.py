@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,12 +20,19 @@ from cvxsvm.gram.base import (
     exact_gamma,
     float_gamma,
     gamma_for,
+    middle,
     sklearn_gamma,
 )
 from cvxsvm.gram.columns import ColumnGram, ColumnKernel, Expansion
 from cvxsvm.gram.precision import precision
 from cvxsvm.rationals import EPS, Array, Number, Rationals, to_float, to_fmpq
 from cvxsvm.tables import show
+
+LOG2_E = 1.4426950408889634
+# The Taylor coefficients (ln 2)^k / k! of 2^f, correctly rounded.
+TAYLOR = [
+    float(Fraction("0.693147180559945309417232121458") ** k / math.factorial(k)) for k in range(13)
+]
 
 
 @dataclass(frozen=True)
@@ -77,21 +86,31 @@ class RBF(ColumnKernel):
         return _rounded_exponentials(*self.exponents(training[rows], points), bits), 2**bits
 
     def float_entries(self, training: Rationals, rows: Rows, points: Rationals) -> Estimate:
-        origin, gamma = training.floats[0], float_gamma(self.gamma)
-        A, B = points.minus(origin), training[rows].minus(origin)
-        # NumPy promises nothing about its exp. So use scaling and squaring: a Taylor sum at
-        # t/1024, squared ten times, is good to 2e-12.
-        t = np.minimum(gamma * _squared_distances(A, B), 64) / -1024
-        K = np.ones_like(t)
-        for k in range(10, 0, -1):
-            K = 1 + K * t / k
-        for _ in range(10):
-            K *= K
-        # A coordinate is off by at most 65·EPS·max|x|, and K's slope is below √gamma.
-        size, d = max(np.abs(A).max(), np.abs(B).max(initial=0)), A.shape[1]
-        if not (1e-100 < gamma < 1e100 and size < 1e100):  # something may overflow or underflow
-            return Estimate(K, math.inf)
-        return Estimate(K, 1e-11 + EPS * (200 * math.sqrt(gamma * d) * size + d + 8))
+        A, B, gamma = points.floats, training.floats[rows], float_gamma(self.gamma)
+        d, size = A.shape[1], max(np.abs(A).max(), np.abs(B).max())
+        powers = _squared_distances(A, B)
+        powers *= -gamma * LOG2_E
+        K = _power_of_two(powers)
+        if not (1e-100 < gamma < 1e100 and size < 1e100):  # a distance may overflow or underflow
+            return Estimate(K, np.full(K.shape, np.inf))
+        # The exponent t is off by a relative (d + 6)·EPS/2, which moves K by that times t·K. And
+        # t·K ≤ 10·(K + e⁻¹⁰) for every t. The rest is the error of `_power_of_two`.
+        relative = EPS * (5.1 * (d + 6) + 32)
+        absolute = relative * math.exp(-10)
+        if points.fractions is not None or training.fractions is not None:
+            # Rounding moved each point by up to √d·size·EPS/2, and K's slope is below √gamma.
+            absolute += EPS * math.sqrt(gamma * d) * size
+        return Estimate(K, relative * K + absolute)
+
+    def float_columns(
+        self, training: Rationals, rows: Array
+    ) -> tuple[Callable[[slice], Array], Array]:
+        X = training[rows].minus(middle(training.floats)) * math.sqrt(float_gamma(self.gamma))
+        # −‖x − z‖² as one matrix product. It is quick, and accurate enough near the origin.
+        squares, ones = (X * X).sum(axis=1), np.ones(len(X))
+        left, right = np.column_stack([2 * X, -squares, -ones]), np.vstack([X.T, ones, squares])
+        right = np.ascontiguousarray(right)
+        return lambda part: np.exp(left[part] @ right), ones
 
     def largest_diagonal(self, points: Rationals) -> fmpq:
         return fmpq(1)
@@ -107,9 +126,7 @@ class RBFGram(ColumnGram):
         self.error = fmpq(1, 2**bits)
 
     def estimate_from(self, rows: Array, c: Array) -> Estimate:
-        K, entry_error = self.kernel.float_entries(self.training, self.kept[rows], self.points)
-        rounding = (len(rows) + 8) * EPS * (1 + self.constant)
-        return Estimate((K + self.constant) @ c, (entry_error + rounding) * np.abs(c).sum())
+        return self.float_sums(rows, c, self.points, self.constant)
 
     def function(self, w: fmpq_mat, support: Support, b: fmpq) -> RBFExpansion:
         return RBFExpansion(self, *support(), b)
@@ -145,6 +162,23 @@ def _squared_distances(A: Array, B: Array) -> Array:
 
     # Differences first: ‖x‖² − 2⟨x, z⟩ + ‖z‖² in floats loses every digit far from the origin.
     return cdist(A, B, "sqeuclidean")
+
+
+def _power_of_two(x: Array) -> Array:
+    """2^x for x ≤ 0, within a relative 32·EPS, or 2^−999. It overwrites x.
+
+    NumPy promises nothing about its own exp. So split x = n + f exactly, with n whole and |f| ≤ ½,
+    and sum 2^f by Horner's rule. The terms left out are below 2·EPS of it. The 25 roundings give
+    under 26·EPS, since the sum of the terms' sizes is at most twice their sum.
+    """
+    np.maximum(x, -1000, out=x)
+    n = np.rint(x)
+    x -= n
+    result = np.full(x.shape, TAYLOR[-1])
+    for coefficient in TAYLOR[-2::-1]:
+        result *= x
+        result += coefficient
+    return np.ldexp(result, n.astype(np.int32), out=result)
 
 
 def _rounded_exponentials(distances: fmpz_mat, rate: fmpq, bits: int) -> list[fmpz]:

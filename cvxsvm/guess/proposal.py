@@ -1,120 +1,55 @@
-"""A guess at α: scale the form, screen it by Newton's method, and solve what is left with cvxpy."""
+"""A guess at α, by the method that suits the kernel."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import NamedTuple
+import contextlib
+from collections.abc import Callable
 
 import numpy as np
 
-from cvxsvm.guess.newton import Subproblem, newton, screen, smoothed_alpha
-from cvxsvm.guess.restricted import find_ray, solve_near, to_vertex
+from cvxsvm import limits
+from cvxsvm.guess.features import guess_from_features
+from cvxsvm.guess.polish import polish
+from cvxsvm.guess.smo import Iterate, smo
 from cvxsvm.qp.form import StandardForm
-from cvxsvm.rationals import Array, to_floats
+from cvxsvm.qp.presolve import Presolved
+from cvxsvm.rationals import Array
 
 TINY = 30  # up to so many variables, exact steps from α = 0 cost less than a guess
-# On data of radius 1, floats lose the problem outside this range of u. Past its ends the active
-# set has usually stopped changing, so the guess is made at the nearer end.
-LEAST_TOTAL_COST, MOST_COST = 1e-2, 1e7
 
 
 def propose(form: StandardForm) -> Array:
     """α in the box, exactly 0 or `form.upper` where it seems to be on a bound."""
-    zeros = np.zeros(len(form))
+    for method in _methods(form):
+        with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+            alpha = method(form)
+            if alpha is not None and np.isfinite(alpha).all():
+                return np.clip(alpha, 0, form.upper)
+    return np.zeros(len(form))
+
+
+def _methods(form: StandardForm) -> list[Callable[[StandardForm], Array | None]]:
     if len(form) <= TINY:
-        return zeros
-    try:
-        with np.errstate(all="ignore"):
-            alpha = _guess(form)
-    except np.linalg.LinAlgError:
-        return zeros
-    return np.clip(alpha, 0, form.upper) if np.isfinite(alpha).all() else zeros
+        return []
+    may_be_unbounded = form.is_hard.any() and form.gram.error == 0  # SMO finds no ray
+    if form.gram.dimension is not None or may_be_unbounded:
+        return [guess_from_features]
+    # SMO stalls where K is nearly singular. Its rank is then low, and its features are few.
+    return (
+        [_guess_from_columns, guess_from_features] if _can_factor(form) else [_guess_from_columns]
+    )
 
 
-def _guess(form: StandardForm, may_shrink_features: bool = True) -> Array:
-    # A variable's cost is its bound u, or 1/(2D): for the SVM both are C·s. C is their median.
-    costs = np.where(form.has_diagonal, 0.5 / form.D.floats, form.upper)
-    is_hard = form.is_unrestrained.all()
-    C = np.inf if is_hard else np.median(costs[~form.is_unrestrained])
-    weights = np.ones(len(form)) if is_hard else np.where(np.isinf(costs), MOST_COST, costs / C)
-
-    # Rescale very large features. Where classes overlap they are as good as unpenalised, so α
-    # hardly changes. Lowering C instead would over-regularise the small ones.
-    widest = np.inf
-    if may_shrink_features and form.gram.dimension is not None and not is_hard:
-        widest = np.sqrt(MOST_COST / C / form.gram.dimension)
-    scaled = _scaled_rows(form, widest)
-    # Divide p by its size. With p = 0, the size of a typical score takes its place.
-    p_size = np.abs(form.p.floats).max() or C * scaled.radius**2 * np.sqrt(len(form))
-    alpha_unit = p_size / scaled.radius**2
-    clipped_C = np.clip(C / alpha_unit, LEAST_TOTAL_COST / weights.sum(), MOST_COST)
-    held = scaled.held * clipped_C / C
-    whole = Subproblem(scaled.Z, form.p.floats / p_size, clipped_C * weights, held, scaled.d)
-
-    if form.has_diagonal.all():
-        return _solve_smooth(whole) * alpha_unit
-    if is_hard:
-        # Under RBF distinct points are always separable.
-        return _solve_hard(whole, alpha_unit, may_overlap=form.gram.error == 0)
-    alpha = to_vertex(whole, solve_near(whole, *screen(whole)))
-    at_upper = alpha >= whole.upper
-    if at_upper.any():
-        return np.where(at_upper & form.has_upper, form.upper, alpha / clipped_C * C)
-    if scaled.has_shrunk:  # the classes do not overlap after all
-        return _guess(form, may_shrink_features=False)
-    return alpha * min(alpha_unit, C / clipped_C)
+def _can_factor(form: StandardForm) -> bool:
+    return len(form.gram.points) <= limits.KERNEL_ROWS
 
 
-def _solve_smooth(whole: Subproblem) -> Array:
-    """With D > 0 the loss is a square. Newton's method solves it, from softer versions first."""
-    unbounded = replace(whole, upper=np.full(len(whole.Z), np.inf))
-    v = np.zeros(whole.Z.shape[1])
-    for softening in (1e-4, 1e-2, 1, 1):
-        v = newton(unbounded, 2 * whole.upper * softening, v)
-    return smoothed_alpha(whole.slacks(v), 2 * whole.upper, unbounded.upper)
-
-
-def _solve_hard(whole: Subproblem, alpha_unit: float, may_overlap: bool) -> Array:
-    """With no bounds the form may be unbounded. Then the best guess is a point on its ray."""
-    n, columns = whole.Z.shape
-    if may_overlap and n > 2 * columns:  # plain overlap shows in a small sample
-        ray = find_ray(whole.Z, np.arange(0, n, 1 + n // (20 * columns)))
-        if ray is not None:
-            return ray
-    estimate, near = screen(whole)
-    if (estimate >= whole.upper).any():
-        ray = find_ray(whole.Z, np.flatnonzero(estimate)) if may_overlap else None
-        return np.zeros(n) if ray is None else ray
-    return to_vertex(whole, solve_near(whole, estimate, near)) * alpha_unit
-
-
-class _ScaledRows(NamedTuple):
-    Z: Array  # row k is sign_k·(φ(x)/radius, a 1 in the column of its group)
-    held: Array
-    d: int
-    radius: float
-    has_shrunk: bool
-
-
-def _scaled_rows(form: StandardForm, widest: float) -> _ScaledRows:
-    """The features, centred if b can make up for that, and scaled to a typical length of 1.
-
-    Features wider than `widest` are shrunk to it. Sizes come from medians and quantiles, so that
-    one wild row does not set them.
-    """
-    X, origin = form.gram.float_features(form.rows, centred=bool(form.r))
-    (n, d), sample = X.shape, slice(None, None, 1 + len(X) // 500)
-    Z = np.empty((n, d + len(form.r)))
-    Z[:, :d] = X
-    shrinking = np.ones(d)
-    if np.abs(X[sample]).max() > widest:
-        shrinking = np.minimum(1, widest / np.quantile(np.abs(X[sample]), 0.9, axis=0))
-        Z[:, :d] *= shrinking
-    radius = np.median(np.linalg.norm(Z[sample, :d], axis=1)) or np.abs(Z[:, :d]).max() or 1.0
-    Z *= (form.signs / radius)[:, None]
-    for group in range(len(form.r)):
-        Z[:, d + group] = form.signs * form.groups[group]
-    r = to_floats(form.r)
-    # Centring takes origin·Σ c_k out of w, and the equalities say what that sum is.
-    held = np.append(origin * shrinking * r.sum() / radius, -r)
-    return _ScaledRows(Z, held, d, radius, bool((shrinking < 1).any()))
+def _guess_from_columns(form: StandardForm) -> Array | None:
+    """SMO and a polish, with equal rows merged. None if they stall and features can be tried."""
+    merged = Presolved(form, np.ones(len(form), dtype=bool))
+    state = Iterate(merged.form(bits=0))
+    steps = (10 if _can_factor(form) else 100) * len(state.c) + 1_000
+    smo(state, 1e-3 * state.scale(), steps)
+    if not polish(state) and _can_factor(form):
+        return None
+    return merged.fill(np.abs(state.c), at_upper=np.abs(state.c) >= state.form.upper)

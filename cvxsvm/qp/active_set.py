@@ -2,8 +2,9 @@
 
 It repeats two moves. First it maximises over the free variables, with the others held, and stops
 each one that meets a bound on the way. Then it frees the variable that breaks its KKT condition
-most. Every round raises the objective strictly, so no set of free variables comes twice: ties
-cannot make it cycle, and it ends.
+most. Every round raises the objective strictly, so no split into zero, free and upper comes
+twice: ties cannot make it cycle, and it ends. It ends with the free variables independent, since
+their last system was regular.
 """
 
 from __future__ import annotations

@@ -6,11 +6,15 @@ This is for the RBF kernel, whose optimum is irrational, and for fractions that 
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from flint import fmpq
 
+from cvxsvm import limits
+from cvxsvm.errors import InputError
+from cvxsvm.gram.columns import TooCoarse
 from cvxsvm.qp.active_set import optimise
 from cvxsvm.qp.effort import Effort, OutOfEffort
 from cvxsvm.qp.enclosure import Enclosure
@@ -21,13 +25,49 @@ from cvxsvm.qp.rounded import RoundedDirection
 from cvxsvm.qp.solution import Solution
 from cvxsvm.rationals import Array, to_float, to_floats
 
-PRECISIONS = (152, 384, 768)
+FLOAT_BITS = 53
+PRECISIONS = (152, 384, 768)  # the first leaves room for sums of many terms in 30 digits
+ENOUGH_DIGITS, ALL_DIGITS = 8, 30
+ALWAYS_PRECISE = 50  # so few variables get all their digits at once
 SMALL = 300  # up to so many variables, an undecided slack is worth a higher precision
 FAR = 0.02  # a guessed slack below −FAR is expected to stay negative
 
 
 def solve_enclosed(form: StandardForm, guess: Array, effort: Effort) -> EnclosedSolution:
-    """Variables that seem to be far from entering are left at 0, and confirmed in floats."""
+    """Prove at the lowest precision that gives `ENOUGH_DIGITS` and settles every sign."""
+    coarse = _enclose_in_floats(form, guess) if len(form) > ALWAYS_PRECISE else None
+    if coarse and coarse.is_narrow and coarse.enclosure.is_decided:
+        return coarse
+    if can_refine(form):
+        return solve_precisely(form, guess, effort)
+    if coarse is None:
+        raise InputError(
+            f"These numbers are beyond float64, which is all that more than {limits.KERNEL_ROWS:,} "
+            "rows get. Rescale the features or C, or use fewer rows."
+        )
+    return coarse
+
+
+def can_refine(form: StandardForm) -> bool:
+    """Whether more bits are affordable. They cost far more for each kernel entry."""
+    return form.gram.dimension is not None or len(form.gram.points) <= limits.KERNEL_ROWS
+
+
+def _enclose_in_floats(form: StandardForm, guess: Array) -> EnclosedSolution | None:
+    """The guess is already as good as float64 allows, so it is enclosed as it stands."""
+    presolved = Presolved(form, np.ones(len(form), dtype=bool))
+    smaller = presolved.form(FLOAT_BITS)
+    if (gram := smaller.gram.in_floats()) is None:
+        return None
+    try:
+        point = Point(replace(smaller, gram=gram), presolved.merge(guess))
+        return EnclosedSolution(presolved, Enclosure(point, FLOAT_BITS))
+    except TooCoarse:
+        return None
+
+
+def solve_precisely(form: StandardForm, guess: Array, effort: Effort) -> EnclosedSolution:
+    """To 30 digits. Variables that seem far from entering are left at 0, and confirmed in floats."""
     far = _seems_far(form, guess)
     if far.any():
         with contextlib.suppress(Infeasible):
@@ -62,7 +102,7 @@ def stays_at_zero(solution: EnclosedSolution, left_out: Array) -> bool:
     b = to_floats(solution.b)[form.group]
     slacks = form.p.floats - form.signs * (scores.values[form.rows] + b)
     rounding = 1e-9 * (np.abs(form.p.floats) + np.abs(b))
-    return bool((slacks + scores.error + to_float(error) + rounding < 0)[left_out].all())
+    return bool((slacks + np.max(scores.error) + to_float(error) + rounding < 0)[left_out].all())
 
 
 def _enclose(presolved: Presolved, guess: Array, effort: Effort) -> EnclosedSolution:
@@ -70,15 +110,20 @@ def _enclose(presolved: Presolved, guess: Array, effort: Effort) -> EnclosedSolu
     guess = presolved.merge(guess)
     for bits in PRECISIONS:
         point = Point(presolved.form(bits), guess)
-        direction = RoundedDirection(bits, 20 * len(guess) + 200, effort)
+        direction = RoundedDirection(bits, 20 * len(guess) + 200, effort)  # in case it cycles
         with contextlib.suppress(OutOfEffort):
+            # The last 3/8 of the bits are left to rounding errors.
             optimise(point, direction, tolerance=fmpq(1, 2 ** (bits * 5 // 8)))
         for k, alpha in list(point.free.items()):  # a stop can leave one free on its bound
             point.move(k, alpha)
         enclosure = Enclosure(point, bits)
         guess = np.where(point.at_upper, point.form.upper, point.rounded())
         is_decided = len(guess) > SMALL or enclosure.is_decided
-        if (enclosure.is_narrow and is_decided) or effort.left < 0 or not np.isfinite(guess).all():
+        if (
+            (enclosure.digits >= ALL_DIGITS and is_decided)
+            or effort.left < 0
+            or not np.isfinite(guess).all()
+        ):
             break
     return EnclosedSolution(presolved, enclosure)
 
@@ -88,11 +133,22 @@ class EnclosedSolution(Solution):
         self.presolved, self.enclosure, self.form = presolved, enclosure, presolved.whole
         self.point, self.scores = enclosure.point, enclosure.scores
         self.objective_bounds = enclosure.lower, enclosure.upper
-        self.b, self.b_ranges = enclosure.b, enclosure.b_ranges
+        self.b, self.b_ranges, self.value = enclosure.b, enclosure.b_ranges, enclosure.value
+        self.is_coarse = enclosure.bits == FLOAT_BITS
+        self.is_narrow = enclosure.digits >= (ENOUGH_DIGITS if self.is_coarse else ALL_DIGITS)
+
+    def refined(self) -> EnclosedSolution:
+        """The same optimum to 30 digits, where that is affordable."""
+        if not self.is_coarse or not can_refine(self.form):
+            return self
+        guess = np.where(
+            self.point.at_upper[self.presolved.merged_into], np.inf, self.rounded_alpha()
+        )
+        return solve_precisely(self.form, np.minimum(guess, self.form.upper), Effort())
 
     @cached_property
     def noise(self) -> fmpq:
-        """A value of f this small cannot be told from 0, and is reported as 0, not as 1e-35."""
+        """A cutoff for display: a value of f this small is reported as 0, not as 1e-35."""
         tiny, error = min(1, self.enclosure.total) / fmpq(10**18), self.enclosure.decision_error
         return tiny if error is None else min(tiny, 2 * error)
 
@@ -107,7 +163,7 @@ class EnclosedSolution(Solution):
         return signs < 0, (signs > 0) & ~self.form.has_diagonal
 
     def slack_signs(self) -> Array:
-        part = self.presolved.part
+        part = self.presolved.merged_into
         return np.where(part >= 0, self.enclosure.slack_signs[part], -1)
 
     def signs(self, rows: Array, b: fmpq) -> Array:
@@ -117,7 +173,7 @@ class EnclosedSolution(Solution):
         return signs
 
     def alpha_unique(self) -> bool | None:
-        copies = np.bincount(self.presolved.part[self.presolved.used])
+        copies = np.bincount(self.presolved.merged_into[self.presolved.used])
         merged = self.enclosure.slack_signs[copies > 1]
         if (merged == 0).any():  # free copies can trade α
             return False

@@ -2,9 +2,11 @@
 
 The objective's derivative in α_k, less b·sign_k, is sign_k·(threshold_k − b), where
 
-    threshold_k = sign_k·(p_k − D_kk α_k) − g_row(k).
+    threshold_k = sign_k·(p_k − D_kk α_k) − ⟨w, φ(x_row(k))⟩.
 
-It must be 0 for a free variable, at most 0 at α_k = 0, and at least 0 at α_k = u_k. So a free
+For the SVM that is y_k − w·x_k: the b that would put point k on its margin.
+
+The derivative must be 0 for a free variable, at most 0 at α_k = 0, and at least 0 at α_k = u_k. So a free
 variable fixes its group's b, and any other limits it from one side. The point is optimal exactly
 when those limits leave some b in each group.
 """
@@ -76,6 +78,7 @@ class Conditions:
     def limits(self, group: int) -> tuple[Limit | None, Limit | None]:
         """The tightest lower and upper limits that the variables at their bounds set."""
         fixed = self.form.groups[group] & ~self.point.is_free()
+        # A c_k that can rise limits b from below: a positive sign at 0, or a negative one at u.
         from_below = (self.form.signs > 0) != self.point.at_upper
         lower, upper = np.flatnonzero(fixed & from_below), np.flatnonzero(fixed & ~from_below)
         return self._tightest(lower, direction=1), self._tightest(upper, direction=-1)
@@ -98,7 +101,8 @@ class Conditions:
         """What all the group's conditions leave of b. With no equality, b must also be 0."""
         below, above = self.limits(group)
         both = self.free_thresholds(group) + ([] if self.form.r else [fmpq(0)])
-        lows, highs = (both + [limit.b] if limit else both for limit in (below, above))
+        lows = [*both, below.b] if below else both
+        highs = [*both, above.b] if above else both
         return Range(max(lows, default=None), min(highs, default=None))
 
     def slack_signs(self, group: int, b: fmpq) -> Array:

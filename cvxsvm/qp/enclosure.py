@@ -1,13 +1,11 @@
-"""Rigorous bounds on the optimum, from a feasible α that is nearly optimal.
+"""Rigorous bounds on the optimum, from a feasible α that is nearly optimal. It serves any precision.
 
 By weak duality the optimal value lies between α's objective and the primal value
 
     ½‖w‖² + Σ_g b_g r_g + Σ_k loss_k(slack_k),   loss_k(z) = max of z·a − ½ D_kk a² on [0, u_k],
 
-of any w and b. For the SVM that loss is C·max(0, z), the hinge. All else follows from the gap
-between the two values, which is a sum of terms that are never negative:
-
-    ½‖w − w*‖² ≤ gap,    and for each k,    loss_k(slack*_k) − (slack*_k·α_k − ½ D_kk α_k²) ≤ gap.
+of any w and b. For the SVM that loss is C·max(0, z), the hinge. `distance.py` then bounds how far
+the optimum is from α, which settles the sign of each slack.
 """
 
 from __future__ import annotations
@@ -19,51 +17,48 @@ import numpy as np
 from flint import fmpq
 
 from cvxsvm.qp.conditions import Conditions, Range
+from cvxsvm.qp.distance import NearOptimum, by_active_set, by_gap
 from cvxsvm.qp.point import Point
-from cvxsvm.qp.rounded import inverse_norm
-from cvxsvm.qp.system import System
-from cvxsvm.rationals import Array, root_above, to_fmpq, to_fraction
+from cvxsvm.rationals import Array, to_fraction
 
 
 class Enclosure:
     """What is proven about the optimum of the true kernel.
 
     `decision_error` bounds the distance of each score plus b from the optimum's; it is None if
-    nothing bounds it. `slack_signs` has the optimum's sign of each slack, or NaN.
+    nothing bounds it. `slack_signs` has the optimum's sign of each slack, or NaN. `b_ranges` has
+    an interval only where one is proven, and otherwise just the point's own b.
     """
 
     def __init__(self, point: Point, bits: int) -> None:
         if not point.is_feasible():
             raise AssertionError("the rounded method left the feasible set")
-        form = point.form
-        self.point, self.form, self.bits = point, form, bits
-        self.conditions = Conditions(point)
-        self.scores = self.conditions.scores
-        everyone = np.arange(len(form))
-        self.alpha = point.alphas(everyone)
-        self.ranges = [self.conditions.b_range(group) for group in range(len(form.groups))]
-        self.b = [limits.middle if form.r else fmpq(0) for limits in self.ranges]
-        self.b_ranges = [Range(b, b) for b in self.b]
-        b = np.array(self.b, dtype=object)[form.group]
-        self.margins = (self.scores.exact(form.rows) + b) * form.signs
+        self.point, self.form, self.bits = point, point.form, bits
+        near = NearOptimum(Conditions(point), bits)
+        self.scores, self.alpha, self.b = near.conditions.scores, near.alpha, near.b
+        self.total = near.total
 
-        # The scores were computed from rounded entries of K. This is how far that can move one.
-        self.total = sum(self.alpha, fmpq(0))
-        self.kernel_error = form.gram.error * self.total
-        lower = point.objective(self.scores.w) - self.kernel_error * self.total / 2
-        upper = self._primal_value()
+        self.value = point.objective(self.scores.w)
+        lower, upper = self.value - near.kernel_error * near.total / 2, _primal_value(near)
         self.lower = _outward(lower, -1)
         self.upper = math.inf if upper is None else _outward(upper, 1)
 
-        self.decision_error: fmpq | None = None
-        self.slack_signs = np.full(len(form), np.nan)
-        self.alpha_unique = True if form.has_diagonal.all() else None
-        if upper is not None:
-            self._bound_the_optimum(gap=upper - lower)
+        found = by_active_set(near) or by_gap(near, None if upper is None else upper - lower)
+        self.decision_error, self.slack_signs = found.decision_error, found.slack_signs
+        self.alpha_unique = True if self.form.has_diagonal.all() else found.alpha_unique
+        self.b_ranges = [
+            limits if is_interval else Range(b, b)
+            for limits, b, is_interval in zip(near.ranges, near.b, found.has_interval)
+        ]
 
     @property
-    def is_narrow(self) -> bool:
-        return self.upper != math.inf and (self.upper - self.lower) * 10**30 <= abs(self.lower)
+    def digits(self) -> int:
+        """The bounds are at most 10^−digits of the objective apart."""
+        if not isinstance(self.upper, Fraction) or self.upper - self.lower > abs(self.lower):
+            return 0
+        if self.upper == self.lower:
+            return 40
+        return len(str(abs(self.lower) // (self.upper - self.lower))) - 1
 
     @property
     def is_decided(self) -> bool:
@@ -73,118 +68,44 @@ class Enclosure:
                 return False
         return not np.isnan(self.slack_signs).any()
 
-    def _primal_value(self) -> fmpq | None:
-        """An upper bound on the optimal value, or None."""
-        form = self.form
-        least_margins = self.margins - self.kernel_error
-        p = form.p.exact(np.arange(len(form)))
-        # Where nothing restrains α_k, any positive slack has an infinite loss. Scale w and b so
-        # that none is left, as one divides a separating hyperplane by its least margin.
-        hard = form.is_unrestrained & (p > 0)
-        least = min(least_margins[hard] / p[hard], default=fmpq(1))
-        if least <= 0:
-            return None
-        slacks = p - least_margins / least
-        if (slacks[form.is_unrestrained] > 0).any():
-            return None
-        norm = form.gram.norm_squared(self.scores.w, self.point.support)
-        value = (norm + self.kernel_error * self.total) / (2 * least**2)
-        value += sum(b * r for b, r in zip(self.b, form.r)) / least
-        for k in np.flatnonzero(slacks > 0).tolist():
-            best = [form.u[k]] if form.has_upper[k] else []
-            if form.has_diagonal[k]:
-                best.append(slacks[k] / form.D[k])
-            value += slacks[k] * min(best) - form.D[k] * min(best) ** 2 / 2
-        return value
-
-    def _bound_the_optimum(self, gap: fmpq) -> None:
-        form = self.form
-        # Cauchy–Schwarz turns ‖w − w*‖ ≤ √(2·gap) into a bound on each score.
-        score_distance = root_above(2 * gap * form.gram.largest_diagonal())
-        if all(self._is_strict(group, self.kernel_error) for group in range(len(form.groups))):
-            score_distance = fmpq(0)  # α itself is the optimum
-        score_radius = self.kernel_error + score_distance
-
-        b_errors = []
-        for group in range(len(form.groups)):
-            if not form.r:
-                b_errors.append(fmpq(0))
-            elif self._is_strict(group, score_radius):
-                self.b_ranges[group] = self.ranges[group]
-                b_errors.append(score_radius)
-            elif (error := self._b_error(group, gap)) is not None:
-                b_errors.append(error + score_radius)
-            else:
-                return
-        self.decision_error = score_radius + max(b_errors)
-        slacks = form.p.exact(np.arange(len(form))) - self.margins
-        self.slack_signs[slacks > self.decision_error] = 1
-        self.slack_signs[slacks < -self.decision_error] = -1
-        if not form.has_diagonal.any():
-            self._prove_free(score_distance)
-
-    def _is_strict(self, group: int, score_radius: fmpq) -> bool:
-        """Whether the group has no free variable, and a range of b that survives every error."""
-        has_free = any(self.form.group[k] == group for k in self.point.free)
-        return not has_free and self.ranges[group].is_wider_than(4 * score_radius)
-
-    def _b_error(self, group: int, gap: fmpq) -> fmpq | None:
-        """Bound b: the gap limits each variable's slack; intersect the intervals that follow."""
-        form, lows, highs = self.form, list[fmpq](), list[fmpq]()
-        members = np.flatnonzero(form.groups[group])
-        for k, threshold in zip(members.tolist(), self.conditions.thresholds(members)):
-            if_rising, if_falling = (lows, highs) if form.sign(k) > 0 else (highs, lows)
-            if not self.point.at_upper[k]:
-                room = form.u[k] - self.alpha[k] if form.has_upper[k] else None
-                if_rising.append(threshold - form.sign(k) * _steepest(gap, room, form.D[k]))
-            if self.alpha[k] > 0:
-                if_falling.append(
-                    threshold + form.sign(k) * _steepest(gap, self.alpha[k], form.D[k])
-                )
-        if not lows or not highs:
-            return None
-        return max(self.b[group] - max(lows), min(highs) - self.b[group], fmpq(0))
-
-    def _prove_free(self, score_distance: fmpq) -> None:
-        """Show 0 < α*_k < u_k, and so a slack of 0, for the variables whose sign is still open.
-
-        All the others have α* = α. So α* − α solves the KKT equations of the open variables, with
-        a right side of at most `score_distance`.
-        """
-        form, point = self.form, self.point
-        is_open = np.isnan(self.slack_signs)
-        disagrees = point.at_upper != (self.slack_signs > 0)
-        if not is_open[list(point.free)].all() or disagrees[~is_open].any():
-            return
-        variables = np.flatnonzero(is_open).tolist()
-        norm = inverse_norm(System(point, variables), self.bits) if variables else 0.0
-        if not math.isfinite(norm):
-            return
-        self.alpha_unique, distance = True, score_distance * to_fmpq(norm)
-        for k, alpha in point.free.items():
-            if distance < alpha and (not form.has_upper[k] or distance < form.u[k] - alpha):
-                self.slack_signs[k] = 0
-
     def signs(self, rows: Array, b: fmpq) -> Array:
         """The optimum's sign of score + b, or NaN. b is one of ours, or between them."""
         signs = np.full(len(rows), np.nan)
         if self.decision_error is not None:
-            signs[self.scores.signs(rows, b - self.decision_error) > 0] = 1
-            signs[self.scores.signs(rows, b + self.decision_error) < 0] = -1
+            scores = self.scores.exact(rows)
+            signs[scores > self.decision_error - b] = 1
+            signs[scores < -self.decision_error - b] = -1
         return signs
 
 
-def _steepest(gap: fmpq, room: fmpq | None, curvature: fmpq) -> fmpq:
-    """The largest slope at which a move of up to `room` gains no more than `gap`.
+def _primal_value(near: NearOptimum) -> fmpq | None:
+    """An upper bound on the optimal value, or None."""
+    form, p = near.form, near.p
+    slacks, least = near.slacks + near.kernel_error, fmpq(1)
+    # Where nothing restrains α_k, any positive slack has an infinite loss. Scale w and b so that
+    # none is left, as one divides a separating hyperplane by its least margin.
+    if form.is_hard.any():
+        margins, scalable = p - slacks, form.is_hard & (p > 0)
+        least = min(margins[scalable] / p[scalable], default=least)
+        if least <= 0:
+            return None
+        slacks = p - margins / least
+        if (slacks[form.is_hard] > 0).any():
+            return None
+    norm = form.gram.norm_squared(near.conditions.scores.w, near.point.support)
+    value = (norm + near.kernel_error * near.total) / (2 * least**2)
+    value += sum(b * r for b, r in zip(near.b, form.r)) / least
 
-    A move t gains slope·t − ½·curvature·t², so slope ≤ gap/t + ½·curvature·t for each t.
-    """
-    moves = [] if room is None else [room]
-    if curvature > 0:
-        moves.append(root_above(2 * gap / curvature))
-    if not moves or min(moves) == 0:
-        return fmpq(0)
-    return gap / min(moves) + curvature * min(moves) / 2
+    paying = slacks > fmpq(0)
+    straight, curved = (
+        np.flatnonzero(paying & kind) for kind in (~form.has_diagonal, form.has_diagonal)
+    )
+    value += (slacks[straight] * form.u.exact(straight)).sum()
+    for k in curved.tolist():
+        best = slacks[k] / form.D[k]
+        best = min(best, form.u[k]) if form.has_upper[k] else best
+        value += slacks[k] * best - form.D[k] * best**2 / 2
+    return value
 
 
 def _outward(value: fmpq, direction: int) -> Fraction:

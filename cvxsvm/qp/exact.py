@@ -31,7 +31,7 @@ def is_ray(form: StandardForm, ray: dict[int, fmpq]) -> bool:
     c = [ray[k] * form.sign(k) for k in moving]
     sums = [sum(c_k for k, c_k in zip(moving, c) if form.group[k] == g) for g in range(len(form.r))]
     return (
-        all(ray[k] > 0 and form.is_unrestrained[k] for k in moving)
+        all(ray[k] > 0 and form.is_hard[k] for k in moving)
         and not any(sums)
         and not any(form.gram.combine(form.rows_of(moving), c).entries())
         and sum(form.p[k] * ray[k] for k in moving) > 0
@@ -47,7 +47,8 @@ class ExactSolution(Solution):
         if not self.point.is_feasible() or any(limits.is_empty for limits in self.b_ranges):
             raise AssertionError("the exact method stopped at a point that is not optimal")
         self.b = [limits.middle for limits in self.b_ranges]
-        self.objective = to_fraction(self.point.objective(self.scores.w))
+        self.value = self.point.objective(self.scores.w)
+        self.objective = to_fraction(self.value)
         self.objective_bounds = self.objective, self.objective
         self._slack_signs: Array | None = None
 

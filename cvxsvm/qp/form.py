@@ -4,10 +4,13 @@
 
 Variable k stands for a training row with a sign ±1. Write c_k = sign_k·α_k. Then
 w = Σ c_k φ(x_row(k)), and αᵀQα = ‖w‖². D is diagonal. The variables fall into at most two groups,
-and each equality says that one group's c_k add up to its r. Its multiplier is called b, since for
-the SVM it is the intercept.
+and each equality says that one group's c_k add up to its r. Its multiplier is called b.
 
-A variable's *slack* is p_k − sign_k·(⟨w, φ(x_row(k))⟩ + b). For the SVM that is 1 − margin.
+For the SVM the signs are y, p = 1, u = C and D = 0. There is one group, and r = 0 says that
+Σ α_i y_i = 0, so b is the intercept. The ν models need the second group.
+
+A variable's *slack* is p_k − sign_k·(⟨w, φ(x_row(k))⟩ + b). For the SVM that is 1 − margin, which
+may be negative, and ξ = max(0, slack).
 """
 
 from __future__ import annotations
@@ -112,7 +115,7 @@ class StandardForm:
         return np.asarray(self.D.values.values > 0, dtype=bool)
 
     @cached_property
-    def is_unrestrained(self) -> Array:
+    def is_hard(self) -> Array:
         """Where neither u nor D holds α_k back, as under a hard margin."""
         return ~self.has_upper & ~self.has_diagonal
 

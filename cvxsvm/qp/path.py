@@ -125,7 +125,7 @@ def _segment_around(form: StandardForm, C: fmpq, optimal: Conditions) -> Segment
         limits = [limit for limit in optimal.limits(0) if limit]
         target = sum(form.p[k] * form.sign(k) for _, k in limits) / len(limits)
         b = Line(target, (sum(limit.b for limit in limits) / len(limits) - target) / C)
-    return proven_segment(form, Line(constant, slope), b, C, point.bound_w / C, free)
+    return proven_segment(form, Line(constant, slope), b, C, point.upper_w / C, free)
 
 
 def proven_segment(

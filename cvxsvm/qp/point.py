@@ -13,8 +13,8 @@ class Point:
     """Each variable is at 0, or `at_upper`, or in `free` with its value.
 
     Only the free values can be long fractions. The variables at their upper bound enter every
-    formula through sums that are kept up to date: `bound_w` is their part of w, and `bound_sums`
-    their part of each group's Σ c_k.
+    formula through sums that are kept up to date: `upper_w` is their part of w, and `upper_sums`
+    their part of each group's Σ c_k. Under a kernel, a w is held as its scores on the rows.
     """
 
     def __init__(self, form: StandardForm, guess: Array) -> None:
@@ -35,9 +35,9 @@ class Point:
         self.form, self.at_upper, self.free = form, at_upper, free
         bound = np.flatnonzero(self.at_upper)
         c = form.u.values[bound].signed(form.signs[bound])
-        self.bound_w = form.gram.combine_once(form.rows[bound], c) * form.u.factor
+        self.upper_w = form.gram.combine_once(form.rows[bound], c, form.u.factor)
         members = [np.flatnonzero(self.at_upper & group) for group in form.groups]
-        self.bound_sums = [form.u.sum(index, form.signs[index]) for index in members]
+        self.upper_sums = [form.u.sum(index, form.signs[index]) for index in members]
 
     def alpha(self, k: int) -> fmpq:
         return self.form.u[k] if self.at_upper[k] else self.free.get(k, fmpq(0))
@@ -74,13 +74,13 @@ class Point:
 
     def w(self) -> fmpq_mat:
         c = [alpha * self.form.sign(k) for k, alpha in self.free.items()]
-        return self.bound_w + self.form.gram.combine(self.form.rows_of(list(self.free)), c)
+        return self.upper_w + self.form.gram.combine(self.form.rows_of(list(self.free)), c)
 
     def group_sum(self, group: int) -> fmpq:
         """Σ c_k over one group."""
         form = self.form
         c = (alpha * form.sign(k) for k, alpha in self.free.items() if form.group[k] == group)
-        return sum(c, self.bound_sums[group])
+        return sum(c, self.upper_sums[group])
 
     def objective(self, w: fmpq_mat) -> fmpq:
         """pᵀα − ½‖w‖² − ½ αᵀDα"""
@@ -121,8 +121,8 @@ class Point:
         form = self.form
         change = form.u[k] * form.sign(k) * (1 if at_upper else -1)
         self.at_upper[k] = at_upper
-        self.bound_w += form.gram.combine(form.rows_of([k]), [change])
-        self.bound_sums[form.group[k]] += change
+        self.upper_w += form.gram.combine(form.rows_of([k]), [change])
+        self.upper_sums[form.group[k]] += change
 
     def _clipped(self, k: int, value: fmpq) -> fmpq:
         return max(fmpq(0), min(value, self.form.u[k]) if self.form.has_upper[k] else value)

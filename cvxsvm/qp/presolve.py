@@ -12,7 +12,7 @@ from cvxsvm.rationals import Array, Rationals
 
 
 class Presolved:
-    """Variable k of `whole` is part of variable `part[k]` of the smaller form; −1 leaves it out.
+    """Variable k of `whole` is part of variable `merged_into[k]` of the smaller form; −1 leaves it out.
 
     Variables that differ only in u would make the KKT equations singular, so they act as one.
     """
@@ -23,40 +23,56 @@ class Presolved:
         alone = np.where(whole.has_diagonal, np.arange(len(whole)), -1)  # D keeps them apart
         columns = points, whole.signs, whole.p.values.values, whole.group, whole.has_upper, alone
         numbers: dict[tuple[object, ...], int] = {}
-        self.part = np.full(len(whole), -1)
+        self.merged_into = np.full(len(whole), -1)
         keys = zip(*(values[self.used].tolist() for values in columns))
-        self.part[self.used] = [numbers.setdefault(key, len(numbers)) for key in keys]
-        self.first = self.used[np.unique(self.part[self.used], return_index=True)[1]]
-        self.rows, self._row_of_part = np.unique(whole.rows[self.first], return_inverse=True)
+        self.merged_into[self.used] = [numbers.setdefault(key, len(numbers)) for key in keys]
+        self.leaders = self.used[np.unique(self.merged_into[self.used], return_index=True)[1]]
+        self.rows, self._row_of_part = np.unique(whole.rows[self.leaders], return_inverse=True)
 
-        totals = np.zeros(len(numbers), dtype=object)
-        np.add.at(totals, self.part[self.used], whole.u.values[self.used].as_fractions())
-        self.u = Scaled(Rationals.of(totals, "u"), whole.u.factor)
+        self.u, self.has_merged = whole.u.take(self.leaders), len(self.leaders) < len(self.used)
+        if self.has_merged:
+            totals = np.zeros(len(numbers), dtype=object)
+            np.add.at(totals, self.merged_into[self.used], whole.u.values[self.used].as_fractions())
+            self.u = Scaled(Rationals.of(totals, "u"), whole.u.factor)
 
     def form(self, bits: int) -> StandardForm:
-        whole, first = self.whole, self.first
+        whole, leaders = self.whole, self.leaders
         return replace(
             whole,
             gram=whole.gram.take(self.rows, bits),
             rows=self._row_of_part,
-            signs=whole.signs[first],
-            p=whole.p.take(first),
+            signs=whole.signs[leaders],
+            p=whole.p.take(leaders),
             u=self.u,
-            has_upper=whole.has_upper[first],
-            D=whole.D.take(first),
-            group=whole.group[first],
+            has_upper=whole.has_upper[leaders],
+            D=whole.D.take(leaders),
+            group=whole.group[leaders],
         )
 
     def merge(self, guess: Array) -> Array:
-        parts = self.part[self.used]
+        """A guess for the smaller form. ∞ marks a variable at its upper bound."""
+        parts = self.merged_into[self.used]
         is_below = np.bincount(parts, (guess < self.whole.upper)[self.used]) > 0
         return np.where(is_below, np.bincount(parts, guess[self.used]), np.inf)
 
     def split(self, alpha: Array) -> Array:
         """Equal variables share their α in proportion to u, so they meet their bounds together."""
-        parts, shares = self.part[self.used], np.full(len(self.whole), fmpq(0))
-        shares[self.used] = alpha[parts] * self.whole.u.exact(self.used) / self.u.exact(parts)
+        parts, shares = self.merged_into[self.used], np.full(len(self.whole), fmpq(0))
+        shares[self.used] = alpha[parts]
+        if self.has_merged:
+            shares[self.used] *= self.whole.u.exact(self.used) / self.u.exact(parts)
         return shares
+
+    def fill(self, alpha: Array, at_upper: Array) -> Array:
+        """A guess for the whole form. Equal variables fill up in turn, so at most one is free."""
+        left, upper = np.where(at_upper, np.inf, alpha), self.whole.upper
+        if not self.has_merged:
+            return np.minimum(left[self.merged_into], upper)
+        guess = np.zeros(len(self.whole))
+        for k, part in enumerate(self.merged_into.tolist()):
+            guess[k] = min(left[part], upper[k])
+            left[part] -= guess[k]
+        return guess
 
     def positions(self, rows: Array) -> tuple[Array, Array]:
         """Which of the whole form's `rows` equal a row of the smaller one, and which that is."""

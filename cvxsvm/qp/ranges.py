@@ -36,6 +36,7 @@ def alpha_ranges(point: Point, has_no_slack: Array) -> dict[int, Range]:
     uppers = [sum(form.u[k] for k in part) if form.has_upper[part[0]] else None for part in parts]
     totals = [sum(map(point.alpha, part)) for part in parts]
     simplex = Simplex(fmpq_mat(vectors).transpose(), totals, uppers)
+    limits.require_ties(len(parts), rank=len(simplex.basis))
 
     ranges = {}
     for j, (part, upper) in enumerate(zip(parts, uppers)):

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
-from flint import arb, arb_mat, fmpq
+from flint import arb_mat, fmpq
 
 from cvxsvm.gram.precision import precision
 from cvxsvm.qp.active_set import Direction
 from cvxsvm.qp.effort import Effort, OutOfEffort
 from cvxsvm.qp.point import Point
 from cvxsvm.qp.system import System
-from cvxsvm.rationals import EPS, column, to_float, to_floats, to_fmpq
-
-BALL_ROWS = 400  # the largest system that is inverted in ball arithmetic
+from cvxsvm.rationals import column, to_float, to_floats, to_fmpq
 
 
 class RoundedDirection:
@@ -34,7 +30,7 @@ class RoundedDirection:
         # Let each group's largest c_k absorb the rounding error in its sum.
         for group, is_member in zip(system.groups, system.E.T):
             members = np.flatnonzero(is_member).tolist()
-            excess = sum((c[k] for k in members), point.bound_sums[group] - point.form.r[group])
+            excess = sum((c[k] for k in members), point.upper_sums[group] - point.form.r[group])
             c[max(members, key=lambda k: abs(c[k]))] -= excess
         return Direction(system.changes(c))
 
@@ -60,7 +56,7 @@ class RoundedDirection:
         """Iterative refinement: LU in floats, with exact residuals. None if floats are too weak."""
         from scipy.linalg.lapack import dgetrf, dgetrs
 
-        A, right = system.rounded_matrix().values, system.right_side()
+        A, right = system.rounded_matrix(), system.right_side()
         if not np.isfinite(A).all():
             return None
         factors, pivots, _ = dgetrf(A)
@@ -78,27 +74,3 @@ class RoundedDirection:
             if size > before / 100:
                 return None
         return x
-
-
-def inverse_norm(system: System, bits: int) -> float:
-    """A proven bound on ‖A⁻¹‖∞ for the KKT matrix A of the true kernel; inf if none is found."""
-    A, entry_error = system.rounded_matrix()
-    n = len(A)
-    with np.errstate(all="ignore"):
-        R = np.linalg.inv(A) if np.linalg.slogdet(A)[0] else np.zeros_like(A)
-        norm = np.abs(R).sum(axis=1).max()
-        # By the Neumann series, ‖I − RA‖ ≤ ½ gives ‖A⁻¹‖ ≤ 2‖R‖. Asking for ¼ leaves room for the
-        # rounding of these sums.
-        rounding = (n + 2) * EPS * (np.abs(R) @ np.abs(A).sum(axis=1)).max()
-        if np.abs(np.eye(n) - R @ A).sum(axis=1).max() + rounding + norm * n * entry_error < 0.25:
-            return 2 * norm
-    if n > BALL_ROWS:
-        return math.inf
-    with precision(bits + 64):
-        kernel_error = arb(0, system.form.gram.error)
-        balls = [[arb(v) + kernel_error for v in row] for row in system.matrix().tolist()]
-        try:
-            inverse = arb_mat(balls).inv()
-        except ZeroDivisionError:
-            return math.inf
-        return 2 * max(float(sum(map(abs, row), arb(0)).upper()) for row in inverse.tolist())

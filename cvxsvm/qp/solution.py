@@ -21,6 +21,7 @@ class Solution(ABC):
     form: StandardForm
     point: Point  # of `form`, or of a smaller form with the same w
     scores: Scores
+    value: fmpq  # the point's objective
     objective_bounds: tuple[Fraction, Fraction | float]
     b: list[fmpq]  # for each group, the middle of its range
     b_ranges: list[Range]

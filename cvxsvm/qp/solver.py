@@ -27,7 +27,7 @@ def solve_form(
     """
     if form.gram.error or _too_long_for_fractions(form, guess):
         solution = solve_enclosed(form, guess, Effort(effort))
-        if form.gram.error or solution.enclosure.is_narrow or effort < math.inf:
+        if form.gram.error or solution.is_narrow or effort < math.inf:
             return solution
     return solve_exact(form, guess, Effort(exact_effort))
 
@@ -39,15 +39,15 @@ def _too_long_for_fractions(form: StandardForm, guess: Array) -> bool:
 
 
 def refuse_twins(form: StandardForm) -> None:
-    """Raise `Unbounded` if one point has two unrestrained variables of opposite signs.
+    """Raise `Unbounded` if one point comes with both signs, under a hard margin.
 
     Under RBF no other ray exists, and rounded arithmetic would not find this one.
     """
-    if form.gram.dimension is not None or not form.is_unrestrained.any():
+    if form.gram.dimension is not None or not form.is_hard.any():
         return
     points = form.gram.points.first_equal[form.rows]
     best: dict[tuple[int, int, int], int] = {}  # the variable of greatest p, by point and sign
-    for k in np.flatnonzero(form.is_unrestrained).tolist():
+    for k in np.flatnonzero(form.is_hard).tolist():
         key = points[k], form.group[k], form.sign(k)
         if key not in best or form.p[k] >= form.p[best[key]]:
             best[key] = k

@@ -2,10 +2,10 @@
 
 The unknowns are the free c_k, and the b of each group that has a free variable:
 
-    [ K + D   E ] [ c ]   [ sign·p − the scores of bound_w ]
-    [ Eᵀ      0 ] [ b ] = [ r − bound_sums                 ]
+    [ K + D   E ] [ c ]   [ sign·p − the scores of upper_w ]
+    [ Eᵀ      0 ] [ b ] = [ r − upper_sums                 ]
 
-E_kg is 1 where variable k is in group g.
+E has a column for each such group, with a 1 for each of its variables.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from __future__ import annotations
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from cvxsvm.gram.base import Estimate, blocks
+from cvxsvm.gram.base import blocks
 from cvxsvm.qp.point import Point
-from cvxsvm.rationals import EPS, Array, column
+from cvxsvm.rationals import Array, column
 
 
 class System:
@@ -38,15 +38,13 @@ class System:
         K = np.array(self.form.gram.submatrix(self.rows).tolist(), dtype=object)
         return fmpq_mat(self._bordered(K, self.D).tolist())
 
-    def rounded_matrix(self) -> Estimate:
-        """The matrix in floats, and a bound on each entry's distance from the true kernel's."""
-        K, error = self.form.gram.rounded_submatrix(self.rows)
-        D = self.form.D.floats[self.variables]
-        return Estimate(self._bordered(K, D), error + 2 * EPS * D.max())
+    def rounded_matrix(self) -> Array:
+        K = self.form.gram.rounded_submatrix(self.rows).values
+        return self._bordered(K, self.form.D.floats[self.variables])
 
     def right_side(self) -> list[fmpq]:
-        scores = self.form.gram.inner(self.rows, self.point.bound_w)
-        sums = [self.form.r[group] - self.point.bound_sums[group] for group in self.groups]
+        scores = self.form.gram.inner(self.rows, self.point.upper_w)
+        sums = [self.form.r[group] - self.point.upper_sums[group] for group in self.groups]
         return [target - score for target, score in zip(self._targets(), scores)] + sums
 
     def _targets(self) -> Array:
@@ -73,13 +71,13 @@ class System:
 
     def solve_in_w(self) -> list[fmpq]:
         """c, by the Woodbury identity. With D > 0 this is ridge regression in w and b alone."""
-        gram, d = self.form.gram, self.point.bound_w.nrows()
+        gram, d = self.form.gram, self.point.upper_w.nrows()
         size, weights, targets = d + len(self.groups), 1 / self.D, self._targets()
         A = fmpq_mat(size, size)
         for j in range(d):
             A[j, j] = 1
-        sums = [self.point.bound_sums[group] - self.form.r[group] for group in self.groups]
-        right = column([*self.point.bound_w.entries(), *sums])
+        sums = [self.point.upper_sums[group] - self.form.r[group] for group in self.groups]
+        right = column([*self.point.upper_w.entries(), *sums])
         for part in blocks(len(self.rows), size):
             features = gram.coordinates(self.rows[part]).tolist()
             X = [x + e for x, e in zip(features, self.E[part].tolist())]

@@ -8,9 +8,10 @@ from cvxsvm import limits, progress
 from cvxsvm.errors import InputError
 from cvxsvm.kkt import Category
 from cvxsvm.optimum import Optimum, errors_when_left_out
+from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array, Rationals, frozen
 from cvxsvm.svm.numerical import UNPROVEN
-from cvxsvm.svm.solve import solve_from
+from cvxsvm.svm.solve import solve
 
 
 @errors_when_left_out.register
@@ -33,16 +34,15 @@ def _errors(optimum: Optimum) -> Array:
     limits.require_left_out(len(rows), problem.X.size)
     for done, row in enumerate(rows.tolist()):
         progress.report(f"leaving out row {done + 1:,} of {len(rows):,}")
-        is_error[row] = _is_error(optimum, row)
+        is_error[row] = _is_error(problem, row)
     return frozen(np.flatnonzero(is_error))
 
 
-def _is_error(optimum: Optimum, row: int) -> bool:
-    problem = optimum.problem
+def _is_error(problem: Problem, row: int) -> bool:
     weights = problem.exact.weights.values.copy()
     weights[row] = 0
     without = problem.replace(sample_weight=Rationals.of(weights, "sample_weight"))
-    sign = solve_from(without, guess=optimum.alpha)._proven_sign(row)
+    sign = solve(without)._proven_sign(row)
     if sign is None:
         raise InputError(
             f"With row {row} left out, the sign of f there is not proven, so neither are the "

@@ -45,6 +45,7 @@ class NumericalOptimum(Optimum):
     proof = "numerical"
     _nearby: Optimum
     _form: StandardForm
+    _primal: float
 
     def __init__(self, problem: Problem, nearby: Optimum) -> None:
         vars(self).update(problem=problem, _nearby=nearby, _form=standard_form(problem))
@@ -53,7 +54,11 @@ class NumericalOptimum(Optimum):
             dual, primal = self._objectives()
         if not np.isfinite([dual, primal]).all():
             dual, primal = nearby.objective, np.inf
-        vars(self).update(objective=dual, objective_bounds=(min(dual, primal), max(dual, primal)))
+        vars(self).update(objective=dual, _primal=primal)
+
+    @cached_property
+    def objective_bounds(self) -> tuple[float, float]:
+        return min(self.objective, self._primal), max(self.objective, self._primal)
 
     def _objectives(self) -> tuple[float, float]:
         """The dual's value and the primal's, as in `qp/enclosure.py`."""
@@ -61,7 +66,7 @@ class NumericalOptimum(Optimum):
         alpha, margins, D = self.alpha[form.rows], self.margins[form.rows], form.D.floats
         norm = c @ self.problem.gram @ c + form.gram.constant * self.b**2
         dual = float(alpha.sum() - (norm + D @ alpha**2) / 2)
-        if form.is_unrestrained.any():
+        if form.is_hard.any():
             return dual, float(norm / 2 / max(margins.min(), 0) ** 2)
         slacks = np.maximum(0, 1 - margins)
         best = np.where(form.has_upper, form.upper, slacks / D)

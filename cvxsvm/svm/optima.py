@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
+from cvxsvm import limits
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.files import certificate
-from cvxsvm.gram.base import Function
+from cvxsvm.gram.base import Function, Refining
 from cvxsvm.kkt import Category, categorise
 from cvxsvm.optimum import ExactValues, Fractions, Optimum
 from cvxsvm.problem import Problem
@@ -41,12 +42,10 @@ class ProvenOptimum(Optimum):
 
     def __init__(self, problem: Problem, solution: Solution) -> None:
         vars(self).update(problem=problem, _solution=solution)
-        lower, upper = solution.objective_bounds
         low, high = (self._denoised(b) for b in intercept_range(solution))
         w = solution.scores.w.entries()[: problem.X.shape[1]] if problem.is_linear else None
         vars(self).update(
-            objective=to_float(lower if upper == math.inf else (lower + upper) / 2),
-            objective_bounds=(lower, upper),
+            objective=to_float(solution.value),
             w=None if w is None else to_floats(w),
             b=to_float(self._b),
             b_interval=(to_float(low), to_float(high)),
@@ -54,6 +53,10 @@ class ProvenOptimum(Optimum):
 
     def _denoised(self, value: fmpq) -> fmpq:
         return value
+
+    @cached_property
+    def objective_bounds(self) -> tuple[Fraction, Fraction | float]:
+        return self._solution.objective_bounds
 
     @cached_property
     def _b(self) -> fmpq:
@@ -184,7 +187,29 @@ class EnclosedOptimum(ProvenOptimum):
 
     def __init__(self, problem: Problem, solution: EnclosedSolution) -> None:
         super().__init__(problem, solution)
-        vars(self).update(is_narrow=solution.enclosure.is_narrow)
+        vars(self).update(is_narrow=solution.is_narrow, digits=solution.enclosure.digits)
+
+    @cached_property
+    def _precise(self) -> EnclosedOptimum:
+        """This optimum to 30 digits, where that is affordable."""
+        refined = self._solution.refined()
+        is_better = refined.enclosure.digits > self._solution.enclosure.digits
+        return EnclosedOptimum(self.problem, refined) if is_better else self
+
+    @cached_property
+    def objective_bounds(self) -> tuple[Fraction, Fraction | float]:
+        return self._precise._solution.objective_bounds
+
+    @cached_property
+    def _own_f(self) -> Function:
+        return self._solution.function(self._b)
+
+    @cached_property
+    def _f(self) -> Function:
+        error = self._solution.enclosure.decision_error
+        if not self._solution.is_coarse or error is None:
+            return self._own_f
+        return Refining(self._own_f, to_float(error), lambda: self._precise._own_f)
 
     def _denoised(self, value: fmpq) -> fmpq:
         return fmpq(0) if abs(value) <= self._solution.noise else value
@@ -215,9 +240,17 @@ class EnclosedOptimum(ProvenOptimum):
         return frozen(np.maximum(0, 1 - self.margins) * ((self.alpha > 0) & ~on_margin))
 
     def certificate(self) -> dict[str, Any]:
+        if not self.problem.is_linear:
+            fix = "The checker would take too long, so there is no certificate."
+            limits.require(len(self.problem.y), limits.KERNEL_ROWS, "rows with a kernel", fix)
         lower, upper = self.objective_bounds
         if upper == math.inf:
             raise CvxsvmError("No upper bound was proven, so there is no certificate. Lower C.")
-        b = to_fraction(intercept_range(self._solution).middle)
-        evidence = {"alpha": self._alpha_fractions(), "b": b, "lower": lower, "upper": upper}
+        b = to_fraction(intercept_range(self._precise._solution).middle)
+        evidence = {
+            "alpha": self._precise._alpha_fractions(),
+            "b": b,
+            "lower": lower,
+            "upper": upper,
+        }
         return certificate.build(self.problem, "bounds", evidence)

@@ -6,6 +6,8 @@ import copyreg
 import math
 from functools import partial
 
+import numpy as np
+
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.files import certificate
 from cvxsvm.guess.proposal import propose
@@ -15,13 +17,13 @@ from cvxsvm.problem import Problem, require_problem
 from cvxsvm.qp.approximate import EnclosedSolution
 from cvxsvm.qp.form import Unbounded
 from cvxsvm.qp.solver import refuse_twins, solve_form
-from cvxsvm.rationals import Array
+from cvxsvm.rationals import EPS, Array
 from cvxsvm.svm.numerical import UNPROVEN, NumericalOptimum, no_certificate
 from cvxsvm.svm.optima import EnclosedOptimum, ExactOptimum
 from cvxsvm.svm.reduction import standard_form, witness
 from cvxsvm.tables import show
 
-SIDE_EFFORT = 4e7  # for enclosing a problem that the user did not ask about
+SIDE_EFFORT = 4e7  # for a problem that the user did not ask about, as a diagnosis solves
 
 
 def solve(problem: Problem) -> Optimum:
@@ -55,7 +57,7 @@ def solve_from(
     form = standard_form(problem)
     try:
         refuse_twins(form)
-        start = propose(form) if guess is None else guess[form.rows]
+        start = propose(form) if guess is None else _on_bounds(guess[form.rows], form.upper)
         solution = solve_form(form, start, effort, exact_effort)
     except Unbounded as unbounded:
         weights, meaning = witness(form, unbounded.ray)
@@ -68,7 +70,13 @@ def solve_from(
     return ExactOptimum(problem, solution)
 
 
+def _on_bounds(guess: Array, upper: Array) -> Array:
+    """A correctly rounded α = C·s can differ in its last bit from the floats' own product."""
+    return np.where(guess >= upper * (1 - 4 * EPS), upper, guess)
+
+
 def _solve_nearby(problem: Problem, effort: float, exact_effort: float) -> Optimum:
+    """For a matrix that is semidefinite only up to rounding: solve on its rounded features."""
     first = problem.exact.points.first_equal  # equal rows must stay equal through the rounding
     linear = problem.replace(X=problem.features[first], kernel=Linear())
     try:
