@@ -33,11 +33,13 @@ class Explanation:
 def explain(found: Measurement, tol: float, vary_C: bool) -> Explanation | None:
     """The simplest neighbour whose audit the candidate passes, unless another fits far better."""
     problem, passing = found.problem, []
+    # On many rows each solve is slow and a close match is no accident, so the search ends sooner.
+    close = min(1e-3, found.error / 30) if len(problem.y) > 100 else 1e-6
     for option in _options(found, tol, vary_C):
         # A near miss is near many problems, so a neighbour must also fit far better than ours.
         if option.error <= min(tol, found.error / 3):
             passing.append(option)
-        if option.error <= min(tol, 1e-6):
+        if option.error <= min(tol, close):
             break
     best = min(passing, key=_cost, default=None)
     if best is None or best.problem.exact.C == problem.exact.C:
