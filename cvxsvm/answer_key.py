@@ -6,7 +6,7 @@ import re
 from fractions import Fraction
 
 from cvxsvm import equation, limits
-from cvxsvm.display import describe_proof, describe_settings, shown_columns
+from cvxsvm.display import describe_proof, describe_settings, given_names, shown_columns
 from cvxsvm.errors import InputError
 from cvxsvm.optimum import Optimum, latex_of
 from cvxsvm.tables import printable, show
@@ -42,8 +42,8 @@ def words(text: object) -> str:
 
 @latex_of.register
 def _latex(optimum: Optimum) -> str:
-    fix = "It is for a small problem; use to_dict() or --json for a large one."
-    limits.require(len(optimum.problem.y), limits.KEY_ROWS, "rows in an answer key", fix)
+    m, d = optimum.problem.X.shape
+    limits.require_key(m, d, optimum.problem.kernel.name)
     facts = [[words(name), value] for name, value in _facts(optimum)]
     header, *rows = _table(optimum)
     lines = [
@@ -81,7 +81,7 @@ def _facts(optimum: Optimum) -> list[tuple[str, str]]:
     negative, positive = problem.classes
     if problem.classes != (-1, 1):
         facts.append(("classes", words(f"{positive} is y = +1; {negative} is y = -1")))
-    for j, name in zip(shown_columns(problem), problem.feature_names or ()):
+    for j, name in zip(shown_columns(problem), given_names(problem)):
         facts.append(("" if j else "features", MARKS.variable(j) + words(f" is {name}")))
     facts.append(("proof", words(f"{optimum.proof}: {describe_proof(optimum)}")))
     facts.append(("objective", _equals(values.objective).removeprefix("= ")))

@@ -35,8 +35,8 @@ def outlier() -> Figure:
         "hard margin, one point added": spoilt,
         "soft margin (C = 1/5), the same points": spoilt.replace(C="1/5"),
     }
-    middle = plot.side_by_side(panels, ax=figure.subplots(1, 3))[1]
-    middle.annotate("outlier", OUTLIER, (4, -0.5), arrowprops={"arrowstyle": "->", "shrinkB": 11})
+    middle = plot.side_by_side(panels, outlines=False, ax=figure.subplots(1, 3))[1]
+    middle.annotate("outlier", OUTLIER, (4, 0), arrowprops={"arrowstyle": "->", "shrinkB": 6})
     return figure
 
 
@@ -46,7 +46,7 @@ def small_and_large_C() -> Figure:
     panels = {}
     for C in ("0.03", "30"):
         optimum = solve(Problem(X, y, C))
-        width = 2 / np.linalg.norm(optimum.w)
+        width = optimum.width
         panels[f"C = {C}: width 2/‖w‖ = {width:.2f}, Σ ξ = {optimum.xi.sum():.2f}"] = optimum
     plot.side_by_side(panels, ax=figure.subplots(1, 2))
     return figure
@@ -74,24 +74,26 @@ def four_formulations() -> Figure:
     ax = plot.data(hard, ax=figure.subplots())
     style.title(ax, f"separable points, and C = {C} ≥ max α ≈ {optimum.alpha.max():.2f}")
     programs = [
-        (formulations.hard_margin, hard, "hard margin", style.Mark("o", style.BLACK, 10)),
-        (formulations.soft_margin, soft, "soft margin", style.Mark("s", style.GREEN, 9)),
-        (formulations.dual, soft, "dual", style.Mark("D", style.PURPLE, 8)),
-        (formulations.hinge, soft, "hinge loss", style.Mark("^", style.RED, 10)),
+        (formulations.hard_margin, hard, "hard margin", style.SKY),
+        (formulations.soft_margin, soft, "soft margin", style.GREEN),
+        (formulations.dual, soft, "dual", style.PURPLE),
+        (formulations.hinge, soft, "hinge loss", style.RED),
     ]
     entries = [
         style.key(f"y = {y:+}".replace("-", "−"), **style.CLASSES[y].style()) for y in (1, -1)
     ]
-    for k, (program, problem, name, mark) in enumerate(programs):
+    for k, (program, problem, name, colour) in enumerate(programs):
         found = cvxsvm.solve_formulation(program, problem)
-        # Lines would hide each other, so the programs take turns to mark their own.
-        ax.plot(
-            *along(found.w, found.b, np.arange(k - 7.5, 8, 4) * 0.4).T, **mark.style(hollow=True)
-        )
+        # Whole lines would hide each other, so each program draws a stretch of its own.
+        start, end = along(found.w, found.b, [1.6 * k - 3.6, 1.6 * k - 2.1])
+        look = {"color": colour, "linewidth": 7, "solid_capstyle": "butt"}
+        ax.plot(*zip(start, end), gid="program", zorder=0.5, **look)
+        turn = {"rotation": math.degrees(math.atan(-found.w[0] / found.w[1])), "ha": "center"}
+        ax.text(*(start + end) / 2 + 0.45 * found.w, name, va="center", fontsize="small", **turn)
         numbers = f"w = ({found.w[0]:.6f}, {found.w[1]:.6f})\nb = {found.b:.6f}".replace("-", "−")
-        entries.append(style.key(f"{name}\n{numbers}", **mark.style(hollow=True)))
-    for level, look in ((0, style.BOUNDARY), (1, style.MARGIN), (-1, style.MARGIN)):
-        ax.axline(*along(optimum.w, optimum.b - level, [0, 1]), zorder=1, **look)
+        entries.append(style.key(f"{name}\n{numbers}", **look))
+    for level, line in ((0, style.BOUNDARY), (1, style.MARGIN), (-1, style.MARGIN)):
+        ax.axline(*along(optimum.w, optimum.b - level, [0, 1]), zorder=1, **line)
     entries.append(style.key("the exact optimum", **style.BOUNDARY))
     style.legend(ax, [*entries, style.key("its margins", **style.MARGIN)])
     return figure

@@ -52,7 +52,8 @@ def test_all_seven_categories_show(make):
 
 def test_four_formulations_mark_one_line(make):
     (ax,) = make["four_formulations"]().axes
-    marks = [line.get_xydata() for line in ax.lines if line.get_markerfacecolor() == "none"]
+    marks = [line.get_xydata() for line in drawn(ax, "program")]
+    assert all(line.get_marker() == "None" for line in drawn(ax, "program"))  # only data has marks
     assert len(marks) == 4
     assert np.linalg.matrix_rank(np.vstack(marks) - marks[0][0], tol=1e-5) == 1
 

@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import matplotlib
+import matplotlib.style
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from cvxsvm import RBF, InputError, Polynomial, Precomputed, Problem, examples, plot, solve
@@ -49,6 +51,7 @@ def assert_tidy(ax):
     ax.figure.draw_without_rendering()
     box = ax.get_legend().get_window_extent()
     assert ax.bbox.x1 <= box.x0 and box.x1 <= ax.figure.bbox.x1
+    assert ax.yaxis.label.get_window_extent().x0 >= 0
     assert box.y0 >= 0 and box.y1 <= ax.figure.bbox.y1
     for gid in ("positive", "negative"):
         assert all(ax.bbox.contains(*p) for p in ax.transData.transform(places(ax, gid)))
@@ -100,6 +103,77 @@ def test_zero_w_has_no_boundary(data):
 def test_unequal_axes_say_so():
     ax = draw(plot.classifier, Problem(X * [1, 1000], Y), equal=False)
     assert ax.get_aspect() == "auto" and "distorted" in ax.get_title()
+
+
+def test_features_of_unlike_scale_name_the_fix():
+    assert "equal=False" in draw(plot.classifier, Problem(X * [1, 1000], Y)).get_title()
+    assert "equal=False" not in draw(plot.classifier, Problem(X, Y)).get_title()
+
+
+@pytest.mark.parametrize("kernel", [{}, {"kernel": Polynomial(1, 1, 0)}])
+@pytest.mark.parametrize("C", [0.003, 0.01, 0.02, 0.05])
+def test_the_title_says_when_the_boundary_is_out_of_view(C, kernel):
+    optimum = solve(Problem(X, Y, C, **kernel))
+    ax = draw(plot.classifier, optimum)
+    ax.figure.draw_without_rendering()
+    f = optimum.decision_function(ax.viewLim.corners())
+    in_view = f.min() < 0 < f.max()
+    assert ("view" not in ax.get_title()) == in_view
+
+
+def test_points_can_be_numbered():
+    problem = Problem([[0, 0], [2, 1], [0, 0]], [-1, 1, -1])
+    for function in (plot.classifier, plot.data):
+        labels = drawn(draw(function, problem, numbers=True), "number")
+        assert {label.get_text(): label.xy for label in labels} == {"0, 2": (0, 0), "1": (2, 1)}
+    assert len(drawn(draw(plot.alpha_vs_margin, SEVEN, numbers=True), "number")) >= 7
+    assert not drawn(draw(plot.classifier, problem), "number")
+
+
+def test_the_arrow_for_w_spans_half_the_margin():
+    (arrow,) = drawn(draw(plot.classifier, SEVEN, show_w=True), "w")
+    assert arrow.xyann == pytest.approx((4, 2.5)) and arrow.xy == pytest.approx((6, 2.5))
+    far = solve(Problem(X, Y, 0.001))
+    (arrow,) = drawn(draw(plot.classifier, far, show_w=True), "w")
+    ratios = np.subtract(arrow.xy, arrow.xyann) / far.w
+    assert ratios[0] == pytest.approx(ratios[1]) and ratios[0] > 0
+
+
+@pytest.mark.parametrize("function", [plot.classifier, plot.alpha_vs_margin, plot.overview])
+def test_outlines_can_be_left_out(function):
+    ax = draw(function, SEVEN, outlines=False)
+    assert not drawn(ax, "misclassified") and "α" not in "".join(legend(ax))
+    assert len(places(ax, "positive")) == 5
+
+
+def test_rows_that_are_only_sometimes_support_vectors_are_marked():
+    ax = draw(plot.classifier, Problem([[0, 0], [2, 1], [2, -1], [2, 0], [5, 0]], [0, 1, 1, 1, 1]))
+    assert places(ax, "sometimes").tolist() == [[2, 1], [2, -1], [2, 0]]
+    words = "\n".join(legend(ax))
+    assert "always a support vector (1)" in words and "never a support vector (1)" in words
+    assert_tidy(ax)
+
+
+def test_a_hard_margin_has_no_C_in_its_legend():
+    ax = draw(plot.classifier, Problem(*examples.three_points(), C=math.inf))
+    assert "C" not in "".join(legend(ax)) and "α > 0" in "".join(legend(ax))
+
+
+def test_nothing_is_black_under_a_dark_style():
+    with matplotlib.style.context("dark_background"):
+        plane = draw(plot.classifier, SEVEN)
+        others = [draw(plot.classifier, LINE), draw(plot.witness, SEVEN), draw(plot.losses)]
+    assert to_hex(drawn(plane, "boundary")[0].get_edgecolor()[0]) == "#ffffff"
+    for ax in [plane, *others]:
+        for line in [*ax.lines, *ax.get_legend().get_lines()]:
+            assert style.BLACK not in (to_hex(line.get_color()), to_hex(line.get_markeredgecolor()))
+
+
+@pytest.mark.parametrize("far", [3, 90])
+def test_the_alpha_plot_has_one_line_and_names_its_scale(far):
+    ax = draw(plot.alpha_vs_margin, Problem([[0], [1], [2], [far]], [0, 0, 1, 1], C=9))
+    assert [line.get_gid() for line in ax.lines if line.get_linestyle() == "-"] == ["allowed"]
+    assert ("logarithmic" in ax.get_xlabel()) == (ax.get_xscale() != "linear") == (far == 90)
 
 
 def test_shared_axes_stay_equal():
@@ -252,7 +326,7 @@ def test_side_by_side_has_one_legend():
     axes = plot.side_by_side({"$a_$": SEVEN.replace(C=100), "b": SEVEN}, ax=figure.subplots(1, 2))
     figure.draw_without_rendering()
     assert [(ax.get_title(), ax.get_legend()) for ax in axes] == [("$a_$", None), ("b", None)]
-    assert len(legend(figure)) == len(set(legend(figure))) == 2 + 7 + 3
+    assert len(legend(figure)) == len(set(legend(figure))) == 2 + 7 + 3 + 3  # at C = 100, α varies
     assert figure.legends[0].get_window_extent().y1 < axes[0].bbox.y0
 
 
@@ -288,6 +362,8 @@ def test_a_long_name_leaves_room_for_the_picture():
         (lambda: plot.overview(X), "Pass a Problem"),
         (lambda: plot.classifier(Problem(X5, Y5)), "5 features. Use plot.alpha_vs_margin"),
         (lambda: plot.classifier(VIEWS["2 × 2 Gram matrix"][0]), "precomputed"),
+        (lambda: plot.classifier(LINE, show_w=True), "two features and the linear kernel"),
+        (lambda: draw(plot.data, Problem(*examples.gaussians(201)), numbers=True), "numbered"),
         (lambda: plot.witness(LINE), "has a hard margin"),
         (lambda: plot.alpha_vs_margin(Problem(X, Y, math.inf)), "finite C"),
         (lambda: plot.sweep(LINE, []), "Cs must"),

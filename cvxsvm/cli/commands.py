@@ -90,8 +90,7 @@ def prove(
     json: Json = False,
 ) -> Result:
     """Prove the four formulations equivalent for all data, and show each step."""
-    if latex and json:
-        raise InputError("--latex and --json each replace the text. Give only one.")
+    _require_one_format(latex, json)
     theorem = cvxsvm.theorem(loss, intercept)
     text = theorem.latex() if latex else str(theorem)
     return Result(
@@ -104,11 +103,14 @@ def solve(
     options: Options,
     data: Annotated[Path, DATA],
     json: Json = False,
+    latex: Annotated[bool, Option("--latex", help="Print an answer key as LaTeX.")] = False,
     plot: Plot = None,
     certificate: Certificate = None,
 ) -> Result:
     """Give the proven optimum alone."""
-    problem, facts = _load(data, options, plot, certificate, limits.require_solvable)
+    _require_one_format(latex, json)
+    limit = limits.require_key if latex else limits.require_solvable
+    problem, facts = _load(data, options, plot, certificate, limit)
     try:
         optimum = cvxsvm.solve(problem)
     except NotSeparableError as witness:
@@ -118,7 +120,8 @@ def solve(
         code = FAILS if witness.proof == "exact" else INCONCLUSIVE
         return Result(code, text, _files(witness, plot, certificate))
     code = HOLDS if optimum.is_narrow else INCONCLUSIVE
-    return Result(code, _text(optimum, problem, facts, json), _files(optimum, plot, certificate))
+    text = optimum.latex() if latex else _text(optimum, problem, facts, json)
+    return Result(code, text, _files(optimum, plot, certificate))
 
 
 @command
@@ -233,6 +236,11 @@ def _version(
 def _print_version() -> None:
     print(f"cvxsvm {cvxsvm.__version__}")
     raise typer.Exit
+
+
+def _require_one_format(latex: bool, json: bool) -> None:
+    if latex and json:
+        raise InputError("--latex and --json each replace the text. Give only one.")
 
 
 def _load(

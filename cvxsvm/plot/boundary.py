@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import Bbox
 
 from cvxsvm.optimum import Optimum
-from cvxsvm.plot import points, style
+from cvxsvm.plot import extras, points, style
 from cvxsvm.plot.results import heading
-from cvxsvm.plot.style import BLUE, BOUNDARY, GREEN, MARGIN, ORANGE, SLACK, Entry
+from cvxsvm.plot.style import BLUE, BOUNDARY, GREEN, GREY, MARGIN, ORANGE, SLACK, Entry
 from cvxsvm.rationals import Array
 from cvxsvm.tables import show
 
@@ -19,12 +20,16 @@ REACH = 8  # f is drawn to so many radii of the data, since equal axes widen the
 BATCH = 2_000  # grid points at a time: each needs its kernel value with every support vector
 CROWD = 300  # more points than this would hide the lines, so the lines go on top
 DISTORTED = "unequal axes: widths and angles are distorted"
+UNLIKE = "the features differ in scale: equal=False stretches them"
+OUT_OF_VIEW = "no boundary lies in view"
+# Equal axes widen the view by an amount that is known only once the figure is laid out.
+BEYOND = "the boundary lies beyond the points,\nand may be out of view"
 LEVELS = (("boundary", [0], BOUNDARY, "f(x) = 0"), ("margins", [-1, 1], MARGIN, "f(x) = ±1"))
 
 
-def in_the_plane(ax: Axes, optimum: Optimum, equal: bool) -> None:
+def in_the_plane(ax: Axes, optimum: Optimum, equal: bool, outlines: bool, show_w: bool) -> None:
     problem, X = optimum.problem, optimum.problem.X
-    rows, entries = points.draw_categories(ax, optimum, X)
+    rows, entries = points.draw_categories(ax, optimum, X, outlines)
     radii = np.ptp(X, axis=0) / 2
     radii = np.where(equal | (radii == 0), radii.max() or _unit(X), radii)
     if optimum.w is not None and optimum.w.any():
@@ -39,22 +44,26 @@ def in_the_plane(ax: Axes, optimum: Optimum, equal: bool) -> None:
     f = _sketch(optimum, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     half = np.maximum(np.ptp(X, axis=0) / 2, radii / 4) + radii / 12  # room for the outlines
     ax.update_datalim([centre - half, centre + half])
+    if show_w:
+        entries += extras.draw_w(ax, optimum, centre, radii.min())
     view = ax.dataLim.frozen()
     entries += _contours(ax, across, up, f, on_top=len(rows) > CROWD)
     ax.dataLim.set(view)  # the view follows the points, not the far larger grid
 
     points.label_axes(ax, problem)
     ax.margins(0.04)
+    remark, scale = _remark(optimum, f, near=_values_in(view, optimum)), DISTORTED
     if equal:
         style.equal_axes(ax)
-    style.title(ax, heading(optimum), _remark(optimum, f), "" if equal else DISTORTED)
+        scale = UNLIKE if points.is_lopsided(X) else ""
+    style.title(ax, heading(optimum), remark, scale)
     style.legend(ax, entries)
 
 
-def on_a_line(ax: Axes, optimum: Optimum) -> None:
+def on_a_line(ax: Axes, optimum: Optimum, outlines: bool) -> None:
     """f against x. A point's height is its label, so its slack is the gap up or down to f."""
     problem, places = optimum.problem, points.coordinates(optimum.problem)
-    rows, entries = points.draw_categories(ax, optimum, places)
+    rows, entries = points.draw_categories(ax, optimum, places, outlines)
     ends = np.column_stack([problem.X, problem.y * optimum.margins])
     entries += _slacks(ax, optimum, rows, places, ends, "slack ξ")
 
@@ -66,14 +75,14 @@ def on_a_line(ax: Axes, optimum: Optimum) -> None:
     for gid, levels, look, words in LEVELS:
         crossings = [at for level in levels for at in _crossings(x, f - level)]
         for at in crossings:
-            ax.axvline(at, gid=gid, **look)
-        entries += [style.key(words, **look)] * bool(crossings)
+            ax.axvline(at, gid=gid, **style.inked(ax, look))
+        entries += [style.key(words, **style.inked(ax, look))] * bool(crossings)
 
     points.label_axes(ax, problem)
     height = 1.25 * max(2, optimum.xi.max() - 1)
     ax.set(xlim=(x[0], x[-1]), ylim=(-height, height), ylabel="label y, and f(x)")
-    ax.grid(axis="y", color="#DDDDDD")
-    style.title(ax, heading(optimum), _remark(optimum, f))
+    ax.grid(axis="y", color=GREY, alpha=0.25)
+    style.title(ax, heading(optimum), _remark(optimum, f, near=f))
     style.legend(ax, entries)
 
 
@@ -95,6 +104,14 @@ def _sketch(optimum: Optimum, grid: Array) -> Array:
     return np.concatenate([optimum.sketch(batch, accuracy=1e-3) for batch in batches])
 
 
+def _values_in(view: Bbox, optimum: Optimum) -> Array:
+    """f over the view: at its corners if f is linear, and else on a grid and at the points."""
+    n = 2 if optimum.problem.is_linear else 41
+    across, up = np.meshgrid(*np.linspace(view.min, view.max, n).T)
+    f = _sketch(optimum, np.column_stack([across.ravel(), up.ravel()]))
+    return f if optimum.problem.is_linear else np.append(f, optimum.problem.y * optimum.margins)
+
+
 def _contours(ax: Axes, across: Array, up: Array, f: Array, on_top: bool) -> list[Entry]:
     for sign, colour in ((-1, BLUE), (1, ORANGE)):
         # Two coats of tint: one on the class's side of the boundary, one beyond its margin.
@@ -102,8 +119,9 @@ def _contours(ax: Axes, across: Array, up: Array, f: Array, on_top: bool) -> lis
             if (top := (sign * f).max()) > level:
                 ax.contourf(across, up, sign * f, [level, 2 * top], colors=colour, alpha=0.07)
     entries = []
-    for gid, levels, look, words in LEVELS:
+    for gid, levels, plain, words in LEVELS:
         if crossed := [level for level in levels if f.min() < level < f.max()]:
+            look = style.inked(ax, plain)
             plural: dict[str, Any] = {f"{name}s": value for name, value in look.items()}
             ax.contour(across, up, f, crossed, zorder=4.5 if on_top else 2, **plural).set_gid(gid)
             entries.append(style.key(words, **look))
@@ -129,11 +147,14 @@ def _slacks(
     return [style.key(words, **SLACK)]
 
 
-def _remark(optimum: Optimum, f: Array) -> str:
+def _remark(optimum: Optimum, f: Array, near: Array) -> str:
+    """`f` has the values wherever it was drawn, and `near` those that are surely in view."""
     if optimum.w is not None and not optimum.w.any():
         return f"w = 0, so f(x) = {show(optimum.b, 4)} everywhere"
     if not f.min() < 0 < f.max():
-        return "no boundary lies in view"
+        return OUT_OF_VIEW
+    if not near.min() < 0 < near.max():
+        return BEYOND
     if optimum.exact and len(set(optimum.exact.b_interval)) > 1:
         low, high = (show(end, 4) for end in optimum.exact.b_interval)
         return f"b is the middle of [{low}, {high}], all optimal"

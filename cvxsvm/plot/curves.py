@@ -12,6 +12,7 @@ from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.optimum import Optimum
 from cvxsvm.plot import points, style
+from cvxsvm.plot.extras import number_points
 from cvxsvm.plot.results import Result, caution, heading, outcome_of, problem_of
 from cvxsvm.plot.style import BLACK, GREEN, GREY, PURPLE, RED
 from cvxsvm.problem import Problem
@@ -21,10 +22,12 @@ from cvxsvm.svm.solve import solve
 
 FAR = 30  # past this margin the axis turns logarithmic, or the bend at 1 would vanish
 SHORT_PATH = 100  # rows and columns; past them, the whole path takes many seconds
-ALLOWED: dict[str, Any] = {"color": "#CCCCCC", "linewidth": 3}
+ALLOWED: dict[str, Any] = {"color": GREY, "alpha": 0.4, "linewidth": 3}
 
 
-def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
+def alpha_vs_margin(
+    result: Result, *, numbers: bool = False, outlines: bool = True, ax: Axes | None = None
+) -> Axes:
     """Each point's α against its margin, on the curve that the KKT conditions allow."""
     optimum = outcome_of(result)
     if isinstance(optimum, NotSeparableError):
@@ -34,7 +37,10 @@ def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
     ax, problem, s = style.axes(ax), optimum.problem, optimum.problem.sample_weight
     weighted = (s != 1).any() and not problem.is_hard
     alpha = optimum.alpha / np.where(problem.has_weight & weighted, s, 1)
-    _, entries = points.draw_categories(ax, optimum, np.column_stack([optimum.margins, alpha]))
+    places = np.column_stack([optimum.margins, alpha])
+    _, entries = points.draw_categories(ax, optimum, places, outlines)
+    if numbers:
+        number_points(ax, places)
 
     low, high = min(optimum.margins.min(), 0) - 0.3, max(optimum.margins.max(), 2) + 0.3
     if problem.is_hard:
@@ -45,12 +51,13 @@ def alpha_vs_margin(result: Result, *, ax: Axes | None = None) -> Axes:
     else:
         curve = [low, 1, 1, high], [problem.C, problem.C, 0, 0]
     ax.plot(*curve, gid="allowed", zorder=1, **ALLOWED)
-    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    ax.set_xlabel("margin y·f(x)")
     if max(-low, high) > FAR:
         ax.set_xscale("symlog", linthresh=1, linscale=max(1, np.log10(max(-low, high)) / 3))
         ax.xaxis.set_major_formatter(lambda margin, _: f"{margin:g}".replace("-", "−"))
+        ax.set_xlabel("margin y·f(x), on a scale that is logarithmic beyond ±1")
     ax.margins(0.03, 0.08)
-    ax.set(xlabel="margin y·f(x)", ylabel="α / s, where s is the weight" if weighted else "α")
+    ax.set_ylabel("α / s, where s is the weight" if weighted else "α")
     style.title(ax, heading(optimum))
     style.legend(ax, [*entries, style.key("what KKT allows", **ALLOWED)])
     return ax
@@ -122,7 +129,8 @@ def losses(*, squared: bool = True, ax: Axes | None = None) -> Axes:
     ]
     entries = []
     for gid, words, margin, loss, colour, dashes in curves[: 3 if squared else 2]:
-        (line,) = ax.plot(margin, loss, color=colour, linestyle=dashes, linewidth=2.2, gid=gid)
+        look = style.inked(ax, {"color": colour, "linestyle": dashes, "linewidth": 2.2})
+        (line,) = ax.plot(margin, loss, gid=gid, **look)
         entries.append((line, words))
     ax.set(xlabel="margin y·f(x)", ylabel="loss", xlim=(-2, 3), ylim=(-0.1, 3), yticks=range(4))
     style.legend(ax, entries)

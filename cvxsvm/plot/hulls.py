@@ -52,8 +52,10 @@ def _among_the_points(ax: Axes, error: NotSeparableError) -> list[Entry]:
     entries = points.draw_classes(ax, problem, places, rows)
     if problem.is_linear:
         entries += (_origin if problem.intercept == "none" else _meeting)(ax, problem, places, u)
-    ax.plot(*places[used].T, gid="weighted", zorder=5, **WEIGHTED.style(hollow=True))
-    entries.append(style.key("weight u > 0", **WEIGHTED.style(0.85, hollow=True)))
+    ax.plot(
+        *places[used].T, gid="weighted", zorder=5, **style.inked(ax, WEIGHTED.style(hollow=True))
+    )
+    entries.append(style.key("weight u > 0", **style.inked(ax, WEIGHTED.style(0.85, hollow=True))))
     for i in used.tolist() if len(used) <= LABELLED else []:
         # Above for one class and below for the other, since both may share a place.
         ax.annotate(
@@ -65,7 +67,7 @@ def _among_the_points(ax: Axes, error: NotSeparableError) -> list[Entry]:
             va="center",
             fontsize="small",
             zorder=7,
-            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
+            bbox={"facecolor": ax.get_facecolor(), "edgecolor": "none", "alpha": 0.8, "pad": 1},
         )
     points.label_axes(ax, problem)
     if dimension(problem) == 2:

@@ -13,7 +13,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.kkt import Category
 from cvxsvm.optimum import Optimum
 from cvxsvm.plot import style
-from cvxsvm.plot.boundary import DISTORTED
+from cvxsvm.plot.boundary import BEYOND, DISTORTED, OUT_OF_VIEW
 from cvxsvm.plot.results import Result, caution, outcome_of
 from cvxsvm.plot.style import Entry
 from cvxsvm.plot.views import overview
@@ -22,7 +22,9 @@ from cvxsvm.rationals import Array
 COUNT = re.compile(r" \([\d,]+\)(?=\n)")  # of a category's points, which differs between panels
 
 
-def side_by_side(results: Iterable[Result] | Mapping[str, Result], *, ax: Any = None) -> Array:
+def side_by_side(
+    results: Iterable[Result] | Mapping[str, Result], *, outlines: bool = True, ax: Any = None
+) -> Array:
     """The `overview` of each result, in a row. The keys of a dict are the titles.
 
     Here `ax` is an array of Axes, one for each result, in a figure with `layout="constrained"`.
@@ -42,11 +44,11 @@ def side_by_side(results: Iterable[Result] | Mapping[str, Result], *, ax: Any = 
     entries: dict[str, Any] = {}
     titles = list(results) if isinstance(results, Mapping) else [None] * len(outcomes)
     for panel, outcome, title in zip(panels, outcomes, titles):
-        entries |= _take_legend(overview(outcome, ax=panel))
+        entries |= _take_legend(overview(outcome, outlines=outlines, ax=panel))
         if title is not None:
             warning = caution(outcome) if isinstance(outcome, Optimum) else ""
-            scale = DISTORTED if DISTORTED in panel.get_title() else ""
-            style.as_typed(panel.title, "\n".join(filter(None, [f"{title}", warning, scale])))
+            notes = [note for note in (OUT_OF_VIEW, BEYOND, DISTORTED) if note in panel.get_title()]
+            style.as_typed(panel.title, "\n".join(filter(None, [f"{title}", warning, *notes])))
     merged = [(handle, words) for words, handle in entries.items()]
     style.legend_below(panels[0].figure, sorted(merged, key=_rank))
     return ax

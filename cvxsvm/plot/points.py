@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxsvm.kkt import MEANING, Category
+from cvxsvm.display import has_quick_roles, meaning
+from cvxsvm.kkt import Category
 from cvxsvm.optimum import Optimum
 from cvxsvm.plot import style
+from cvxsvm.plot.extras import number_points
 from cvxsvm.plot.results import Result, dimension, problem_of
-from cvxsvm.plot.style import CLASSES, OUTLINES, Entry
+from cvxsvm.plot.style import CLASSES, OUTLINES, SOMETIMES, Entry
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
 
@@ -18,10 +22,11 @@ RARE = 20  # a sample keeps up to so many of each kind, so that none goes missin
 LOPSIDED = 25  # past this ratio of the two spreads, equal axes flatten the data to a line
 
 
-def data(problem: Result, *, ax: Axes | None = None) -> Axes:
+def data(problem: Result, *, numbers: bool = False, ax: Axes | None = None) -> Axes:
     """The points and their classes, with nothing solved.
 
     More than two features, or a Gram matrix, are projected on their first two principal axes.
+    `numbers=True` writes each row's number by its point.
     """
     problem = problem_of(problem)
     ax = style.axes(ax)
@@ -33,6 +38,8 @@ def data(problem: Result, *, ax: Axes | None = None) -> Axes:
         ax.set(xlabel="first principal axis", ylabel="second principal axis")
     rows = sample(places, problem.y)
     style.legend(ax, draw_classes(ax, problem, places, rows))
+    if numbers:
+        number_points(ax, places)
     if dimension(problem) != 1 and not is_lopsided(places):
         style.equal_axes(ax)
     return ax
@@ -80,8 +87,8 @@ def mark_scale(ax: Axes, rows: Array) -> float:
 
 
 def class_name(problem: Problem, sign: int) -> str:
-    label, meaning = style.name(problem.classes[sign > 0]), "y = +1" if sign > 0 else "y = −1"
-    return meaning if problem.classes == (-1, 1) else f"{label} ({meaning})"
+    label, value = style.name(problem.classes[sign > 0]), "y = +1" if sign > 0 else "y = −1"
+    return value if problem.classes == (-1, 1) else f"{label} ({value})"
 
 
 def draw_classes(ax: Axes, problem: Problem, places: Array, rows: Array) -> list[Entry]:
@@ -97,32 +104,48 @@ def draw_classes(ax: Axes, problem: Problem, places: Array, rows: Array) -> list
     return entries
 
 
-def draw_categories(ax: Axes, optimum: Optimum, places: Array) -> tuple[Array, list[Entry]]:
+def draw_categories(
+    ax: Axes, optimum: Optimum, places: Array, outlines: bool = True
+) -> tuple[Array, list[Entry]]:
     """Each point, outlined by its category. Gives the rows drawn; the legend counts all rows."""
     categories = np.array(optimum.categories, dtype=str)
     rows = sample(places, optimum.problem.y, categories)
     entries = draw_classes(ax, optimum.problem, places, rows)
+    if not outlines:
+        return rows, entries
     for category in Category:
         members = categories == category.value
         if not members.any():
             continue
-        words = f"{category.replace('_', ' ')} ({members.sum():,})\n{_meaning(optimum, category)}"
+        conditions = ", ".join(filter(None, meaning(optimum.problem, category)))
+        words = f"{category.replace('_', ' ')} ({members.sum():,})\n{conditions}"
         if mark := OUTLINES.get(category):
             # The few points on the margin fix the classifier, so they stay large in a crowd.
             chosen = rows[members[rows]]
             few = category.startswith("on_") and len(chosen) <= RARE
-            look = mark.style(max(mark_scale(ax, rows), 0.7 * few), hollow=True)
+            look = style.inked(ax, mark.style(max(mark_scale(ax, rows), 0.7 * few), hollow=True))
             ax.plot(*places[chosen].T, gid=category.value, zorder=5 if few else 3, **look)
-            entries.append(style.key(words, **mark.style(0.85, hollow=True)))
+            entries.append(style.key(words, **style.inked(ax, mark.style(0.85, hollow=True))))
         else:
             entries.append(style.key(f"no outline: {words}", linestyle="none"))
-    return rows, entries
+    return rows, entries + _draw_roles(ax, optimum, places, rows)
 
 
-def _meaning(optimum: Optimum, category: Category) -> str:
-    alpha, margin = MEANING[category]
-    if (optimum.problem.sample_weight != 1).any():
-        alpha = alpha.replace("C", "Cs")
-    if optimum.problem.is_squared and "C" in alpha:
-        alpha = alpha.replace("C", "2C") + "ξ"
-    return ", ".join(filter(None, (alpha, margin)))
+def _draw_roles(ax: Axes, optimum: Optimum, places: Array, rows: Array) -> list[Entry]:
+    """Where α is not unique, say which rows are support vectors always, sometimes and never."""
+    if optimum.alpha_unique is not False:
+        return []
+    if not has_quick_roles(optimum) or "sometimes" not in optimum.support_roles:
+        same = ",\nbut its support vectors are" if has_quick_roles(optimum) else ":\none is drawn"
+        return [style.key(f"α is not unique{same}", linestyle="none")]
+    roles, counts = optimum.support_roles, Counter(optimum.support_roles)
+    look = SOMETIMES.style(mark_scale(ax, rows), hollow=True)
+    ax.plot(*places[roles == "sometimes"].T, gid="sometimes", zorder=3, **look)
+    sometimes = f"sometimes a support vector ({counts['sometimes']:,})\nα is not unique"
+    always = f"always a support vector ({counts['always']:,})\nthe others with α > 0"
+    never = f"never a support vector ({counts['never']:,})\nthe others with α = 0"
+    return [
+        style.key(sometimes, **SOMETIMES.style(0.5, hollow=True)),
+        style.key(always, linestyle="none"),
+        style.key(never, linestyle="none"),
+    ]

@@ -55,8 +55,9 @@ OUTLINES = {
     Category.IGNORED: Mark("x", GREY, 11),
     Category.UNDECIDED: Mark("d", GREY, 16),
 }
+SOMETIMES = Mark("*", PURPLE, 32)  # around a row that is a support vector for only some optimal α
 BOUNDARY: dict[str, Any] = {"color": BLACK, "linewidth": 1.6, "linestyle": "-"}
-MARGIN: dict[str, Any] = {"color": "#444444", "linewidth": 1, "linestyle": "--"}
+MARGIN: dict[str, Any] = {"color": BLACK, "linewidth": 1, "linestyle": "--"}
 SLACK: dict[str, Any] = {"color": RED, "linewidth": 1.3, "linestyle": ":"}
 
 
@@ -73,6 +74,12 @@ def axes(ax: Axes | None) -> Axes:
         )
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def inked(ax: Axes, look: dict[str, Any]) -> dict[str, Any]:
+    """`look` with the colour of the axes' text in place of black, so a dark style shows it."""
+    ink = ax.xaxis.label.get_color()
+    return {name: ink if value == BLACK else value for name, value in look.items()}
 
 
 def equal_axes(ax: Axes) -> None:

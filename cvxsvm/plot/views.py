@@ -6,32 +6,45 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxsvm.errors import NotSeparableError
-from cvxsvm.plot import boundary, points, style
+from cvxsvm.plot import boundary, extras, points, style
 from cvxsvm.plot.curves import alpha_vs_margin
 from cvxsvm.plot.hulls import witness
 from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of, require_coordinates
 from cvxsvm.rationals import Array
 
 
-def classifier(result: Result, *, equal: bool = True, ax: Axes | None = None) -> Axes:
+def classifier(
+    result: Result,
+    *,
+    equal: bool = True,
+    numbers: bool = False,
+    show_w: bool = False,
+    outlines: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
     """The boundary, the margins, the slacks and the KKT categories, for one or two features.
 
     Where no hard margin exists, this draws the witness. In the plane a slack is a segment only
     under the linear kernel. `equal=False` stretches features of unlike scale to fill the axes.
+    `numbers=True` numbers the points, `show_w=True` draws w as an arrow, and `outlines=False`
+    leaves out the categories.
     """
     require_coordinates(problem_of(result))
-    outcome = outcome_of(result)
+    if show_w:
+        extras.require_arrow(problem_of(result))
+    outcome, ax = outcome_of(result), style.axes(ax)
+    if numbers:
+        extras.number_points(ax, points.coordinates(outcome.problem))
     if isinstance(outcome, NotSeparableError):
         return witness(outcome, ax=ax)
-    ax = style.axes(ax)
     if dimension(outcome.problem) == 1:
-        boundary.on_a_line(ax, outcome)
+        boundary.on_a_line(ax, outcome, outlines)
     else:
-        boundary.in_the_plane(ax, outcome, equal)
+        boundary.in_the_plane(ax, outcome, equal, outlines, show_w)
     return ax
 
 
-def overview(result: Result, *, ax: Axes | None = None) -> Axes:
+def overview(result: Result, *, outlines: bool = True, ax: Axes | None = None) -> Axes:
     """The view that suits: the witness, the classifier, or else α against the margin."""
     outcome = outcome_of(result)
     if isinstance(outcome, NotSeparableError):
@@ -39,8 +52,8 @@ def overview(result: Result, *, ax: Axes | None = None) -> Axes:
     X, d = outcome.problem.X, dimension(outcome.problem)
     stretched = d == 2 and points.is_lopsided(X)
     if d in (1, 2) and all(map(_can_be_drawn, X.T if stretched else [X])):
-        return classifier(outcome, equal=not stretched, ax=ax)
-    return alpha_vs_margin(outcome, ax=ax)
+        return classifier(outcome, equal=not stretched, outlines=outlines, ax=ax)
+    return alpha_vs_margin(outcome, outlines=outlines, ax=ax)
 
 
 def _can_be_drawn(X: Array) -> bool:

@@ -15,7 +15,7 @@ from cvxsvm.rationals import Array, Rationals, to_fraction
 def alpha_is_unique(point: Point, has_no_slack: Array) -> bool:
     """Another optimal α keeps w, Dα and the groups' sums, and differs only where the slack is 0.
 
-    The free variables are independent, so one at a bound must leave it: upwards from 0, or
+    `optimise` leaves the free variables independent, so one at a bound must leave it: upwards from 0, or
     downwards from u. The free ones can make up for any change that lies in their span.
     """
     movable = has_no_slack & ~point.form.has_diagonal

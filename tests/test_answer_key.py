@@ -1,0 +1,230 @@
+"""The range of α, the width, the boundary's equation, leave-one-out, and the key in LaTeX."""
+
+import math
+import pickle
+import re
+import subprocess
+import sys
+from fractions import Fraction as F
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+
+from cvxsvm import (
+    RBF,
+    InputError,
+    Linear,
+    NotSeparableError,
+    Polynomial,
+    Precomputed,
+    Problem,
+    equation,
+    examples,
+    limits,
+    solve,
+)
+from cvxsvm.svm import leave_one_out
+
+RING = Problem(
+    [(1, 0), (0, 1), (0, -1), (-1, 0), (0, 2), (0, -2), (-2, 0)],
+    [1, 1, 1, -1, -1, -1, -1],
+    C=math.inf,
+    kernel=Polynomial(2, 1, 1),
+)
+THREE = Problem(*examples.three_points())
+seeded = settings(max_examples=50, derandomize=True, deadline=None)
+
+
+@st.composite
+def lattice_optima(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    m = rng.integers(3, 13)
+    X = rng.integers(-1, 2, (m, rng.integers(1, 4)))
+    y = np.where(X[:, 0] > 0, 1, -1) if rng.random() < 0.5 else rng.choice([-1, 1], m)
+    weights = rng.integers(0, 4, m) if rng.random() < 0.3 else np.ones(m)
+    assume(len(set(y[weights > 0])) == 2)
+    problem = Problem(
+        X,
+        y,
+        C=rng.choice([0.125, 0.5, 1, 4, math.inf]),
+        kernel=rng.choice([Linear(), Linear(), Polynomial(2, 1, 1), Polynomial(2, "1/2", 0)]),
+        sample_weight=weights,
+        loss=rng.choice(["hinge"] * 5 + ["squared_hinge"]),
+        intercept=rng.choice(["free", "free", "none", "penalized"]),
+    )
+    try:
+        return solve(problem)
+    except NotSeparableError:
+        assume(False)
+
+
+def range_by_highs(optimum, rows):
+    """A feasible α is optimal exactly when it has the same Qα and Σ α (Mangasarian, 1988)."""
+    problem, y = optimum.problem, optimum.problem.y
+    Q = np.outer(y, y) * (problem.gram + (problem.intercept == "penalized"))
+    if problem.is_squared:
+        Q = Q + np.diag(1 / (2 * np.where(problem.has_weight, problem.costs, 1)))
+    A = np.vstack([Q, np.ones(len(y)), y * (problem.intercept == "free")])
+    program = {"A_eq": A, "b_eq": A @ optimum.alpha, "bounds": [(0, u) for u in problem.upper]}
+    units = np.eye(len(y))[rows]
+    return np.array([[s * linprog(s * unit, **program).fun for s in (1, -1)] for unit in units])
+
+
+@seeded
+@given(lattice_optima())
+def test_alpha_range_agrees_with_an_independent_lp(optimum):
+    found = np.array(optimum.alpha_range, dtype=float)
+    assert found == pytest.approx(range_by_highs(optimum, slice(None)), abs=1e-7)
+    assert optimum.alpha_unique == all(low == high for low, high in optimum.alpha_range)
+
+
+def test_five_rows_can_be_support_vectors_where_one_alpha_has_four():
+    optimum = solve(RING)
+    inner, outer = (F(5, 27), F(11, 9)), (0, F(14, 27))
+    assert optimum.alpha_range == ((0, 0), inner, inner, (F(8, 9), F(8, 9)), outer, outer, (0, 0))
+    assert optimum.support_roles == ("never", *["always"] * 3, *["sometimes"] * 2, "never")
+    assert "3 always, 2 sometimes, 2 never" in str(optimum)
+    assert re.search(r"\n5 +0 +-2 .*\[0, 14/27\] +sometimes", str(optimum))
+    assert r"\text{sometimes support vectors} & \text{rows 4, 5}" in optimum.latex()
+    assert "< C" not in str(optimum)
+    assert pickle.loads(pickle.dumps(optimum)).alpha_range == optimum.alpha_range
+
+
+def two_lines(n):
+    return Problem([(side, k) for side in (-1, 1) for k in range(n)], [-1] * n + [1] * n, C="1/50")
+
+
+def test_many_ties_are_not_ranged_for_printing():
+    optimum, rows = solve(two_lines(60)), [0, 1, 30, 119]
+    assert "alpha_range has" in str(optimum) and "alpha_range" not in vars(optimum)
+    found = np.array(optimum.alpha_range, dtype=float)[rows]
+    assert found == pytest.approx(range_by_highs(optimum, rows), abs=1e-7)
+
+
+def test_the_limit_counts_distinct_tied_points():
+    with pytest.raises(InputError, match="distinct points on the margin"):
+        _ = solve(two_lines(limits.TIED_POINTS // 2 + 1)).alpha_range
+    y = np.repeat([-1, 1], 100)
+    X = np.column_stack([y, np.random.default_rng(0).integers(-9, 10, (200, 15))])
+    with pytest.raises(InputError, match="17 independent × 183 others"):
+        _ = solve(Problem(X, y)).alpha_range
+    copies = solve(Problem([[0], [2]] * 2000, [-1, 1] * 2000))
+    assert set(copies.alpha_range) == {(0, F(1, 2))}
+
+
+def test_what_is_not_proven_is_refused():
+    X, y = examples.gaussians(12)
+    enclosed = solve(Problem(X, y, kernel=RBF(1)))
+    numerical = solve(Problem(X @ X.T, y, kernel=Precomputed()))
+    for optimum in (enclosed, numerical):
+        with pytest.raises(InputError, match="needs an exact optimum"):
+            _ = optimum.alpha_range
+    with pytest.raises(InputError, match="cannot be proven"):
+        numerical.leave_one_out()
+    assert r"errors} & \text{not proven}" in numerical.latex()
+    # With the middle row left out, f is 0 there by symmetry, which no interval can show.
+    with pytest.raises(InputError, match="row 1 left out"):
+        solve(Problem([[-1], [0], [1]], [-1, 1, 1], kernel=RBF(1))).leave_one_out()
+
+
+def errors_by_brute_force(problem):
+    errors = []
+    for i in np.flatnonzero(problem.has_weight):
+        others = problem.has_weight & (np.arange(len(problem.y)) != i)
+        is_alone = len(set(problem.y[others])) == 1
+        if is_alone or solve(problem.take(others)).predict(problem.X[[i]])[0] != problem.labels[i]:
+            errors.append(i)
+    return errors
+
+
+@seeded
+@given(lattice_optima())
+def test_leave_one_out_agrees_with_solving_without_each_row(optimum):
+    problem, errors = optimum.problem, optimum.leave_one_out().tolist()
+    assert errors == errors_by_brute_force(problem)
+    if optimum.width < math.inf and min(np.bincount(problem.y[problem.has_weight] > 0)) > 1:
+        assert all(optimum.support_roles[i] == "always" for i in errors)
+
+
+@pytest.mark.parametrize("kernel", [RBF("scale"), Linear()])
+def test_leave_one_out_solves_only_where_it_must(kernel, monkeypatch):
+    problem, calls = Problem(*examples.gaussians(24, gap=1.5), kernel=kernel), []
+    optimum = solve(problem)
+    monkeypatch.setattr(leave_one_out, "solve", lambda each: calls.append(each) or solve(each))
+    assert optimum.leave_one_out().tolist() == errors_by_brute_force(problem) != []
+    assert len(calls) == ((optimum.alpha > 0) & (optimum.margins >= 0)).sum() < 24
+
+
+def test_where_w_is_zero_a_row_of_alpha_zero_can_be_an_error():
+    # Without either positive row, b is the middle of [−1, 1], and f = 0 predicts negative.
+    optimum = solve(Problem([[0], [0], [0]], [1, 1, -1]))
+    assert len(optimum.support) == 2 and optimum.leave_one_out().tolist() == [0, 1, 2]
+    assert optimum.width == math.inf and "f is constant" in str(optimum)
+    assert "f is constant" in optimum.latex()
+
+
+@seeded
+@given(lattice_optima())
+def test_the_equation_and_the_width_are_those_of_f(optimum):
+    problem = optimum.problem
+    c = optimum.alpha * problem.y
+    assert (2 / optimum.width) ** 2 == pytest.approx(c @ problem.gram @ c, abs=1e-9)
+    if optimum.width == math.inf:
+        return
+    point = [2, -3, 5][: problem.X.shape[1]]
+    left = re.split("[=≈]", equation.boundary(optimum, equation.Plain()))[0]
+    for subscript, value in zip("₁₂₃", point):
+        left = left.replace(f"x{subscript}", f"({value})")
+    left = left.replace("²", "**2").replace("·", "*").replace(")(", ")*(").replace("2(", "2*(")
+    f = optimum.decision_function([point])[0]
+    assert float(sympy.sympify(left)) == pytest.approx(f, abs=1e-3)
+    written = re.split("[=≈]", equation.width(optimum, equation.Plain()))[1]
+    written = re.sub(r"(\d*)√(\d+)", lambda m: f"{m[1] or 1}*sqrt({m[2]})", written)
+    assert float(sympy.sympify(written)) == pytest.approx(optimum.width, rel=1e-5)
+
+
+def test_the_key_of_the_three_points():
+    key = solve(THREE).latex()
+    assert r"\tfrac{1}{2}\,x_{1} + \tfrac{1}{2}\,x_{2} - 2 = 0" in key
+    assert r"= 2\sqrt{2} \approx 2.82843" in key
+    assert r"1 & 4 & 3 & +1 & 0 & \tfrac{3}{2} & 0 & \text{outside margin}" in key
+    assert r"errors} & \text{row 2}" in key
+
+
+def test_rounded_numbers_are_not_called_equal():
+    optimum = solve(Problem([[0.0], [3e7 + 0.1]], [-1, 1]))
+    assert r"w \approx (6.66667 \cdot 10^{-8})" in optimum.latex()
+    assert "x₁ - 1 ≈ 0" in str(optimum)
+
+
+def test_users_text_stays_text():
+    names = [r"\input{x}", "50% & $a_b^c$ #~\n}"]
+    key = solve(Problem([[0, 0], [1, 1]], names, feature_names=names)).latex()
+    plain = solve(Problem([[0, 0], [1, 1]], ["a", "b"], feature_names=["a", "b"])).latex()
+    assert r"\input" not in key and key.count("\n") == plain.count("\n")
+    for mark in "%&$#~_^":
+        bare = rf"(?<!\\){re.escape(mark)}"
+        assert len(re.findall(bare, key)) == len(re.findall(bare, plain))
+    assert len(re.findall(r"(?<!\\)\{", key)) == len(re.findall(r"(?<!\\)\}", key))
+
+
+def test_large_problems_are_refused():
+    optimum = solve(Problem(*examples.gaussians(20_000, gap=1)))
+    with pytest.raises(InputError, match="rows in an answer key"):
+        optimum.latex()
+    with pytest.raises(InputError, match="solves for leave-one-out"):
+        optimum.leave_one_out()
+
+
+def test_the_command_line_prints_the_key(tmp_path):
+    data = tmp_path / "three.txt"
+    data.write_text("1 1:3 2:3\n1 1:4 2:3\n-1 1:1 2:1\n")
+    command = [sys.executable, "-m", "cvxsvm", "solve", data, "--latex"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.strip() == solve(THREE).latex()
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True)
+    assert done.returncode == 2 and "only one" in done.stderr
