@@ -43,7 +43,7 @@ def alpha_ranges(point: Point, has_no_slack: Array) -> dict[int, Range]:
         progress.report(f"the range of α, point {j + 1:,} of {len(parts):,}")
         low, high = simplex.extreme(j, -1), simplex.extreme(j, 1)
         for k in part:  # a copy is least when the others are full, and greatest when they are empty
-            if upper is None:
+            if upper is None or high is None:
                 ranges[k] = Range(low if len(part) == 1 else fmpq(0), high)
             else:
                 ranges[k] = Range(max(fmpq(0), low - (upper - form.u[k])), min(high, form.u[k]))
