@@ -65,7 +65,7 @@ class Function(ABC):
 
 
 class Refining(Function):
-    """A `coarse` f, within `error` of the true one. Where that leaves its sign open, a finer one."""
+    """A `coarse` f, within `error` of the true one; a finer one where that leaves its sign open."""
 
     def __init__(self, coarse: Function, error: float, finer: Callable[[], Function]) -> None:
         self.coarse, self.error, self.finer, self.w = coarse, error, finer, coarse.w
@@ -86,8 +86,8 @@ class Refining(Function):
 class Gram(ABC):
     """Arithmetic on K_ij = ⟨φ(x_i), φ(x_j)⟩ + `constant`, for some training rows.
 
-    A vector w of the feature space is a column of FLINT's fractions (`fmpq`), in whatever form suits
-    the kernel.
+    A vector w of the feature space is a column of FLINT's fractions (`fmpq`), in whatever form
+    suits the kernel.
     All arithmetic is exact, on a matrix whose entries are within `error` of the true kernel's.
     """
 

@@ -67,7 +67,7 @@ def _enclose_in_floats(form: StandardForm, guess: Array) -> EnclosedSolution | N
 
 
 def solve_precisely(form: StandardForm, guess: Array, effort: Effort) -> EnclosedSolution:
-    """To 30 digits. Variables that seem far from entering are left at 0, and confirmed in floats."""
+    """To 30 digits. Variables that seem far from entering stay at 0, and are checked in floats."""
     far = _seems_far(form, guess)
     if far.any():
         with contextlib.suppress(Infeasible):

@@ -6,9 +6,9 @@ The objective's derivative in α_k, less b·sign_k, is sign_k·(threshold_k − 
 
 For the SVM that is y_k − w·x_k: the b that would put point k on its margin.
 
-The derivative must be 0 for a free variable, at most 0 at α_k = 0, and at least 0 at α_k = u_k. So a free
-variable fixes its group's b, and any other limits it from one side. The point is optimal exactly
-when those limits leave some b in each group.
+The derivative must be 0 for a free variable, at most 0 at α_k = 0, and at least 0 at α_k = u_k. So
+a free variable fixes its group's b, and any other limits it from one side. The point is optimal
+exactly when those limits leave some b in each group.
 """
 
 from __future__ import annotations

@@ -64,7 +64,7 @@ class Settled(NamedTuple):
 
 
 def by_active_set(near: NearOptimum) -> Settled | None:
-    """Solve the KKT equations of the free variables in thought, and show that the result is optimal.
+    """Show that the exact solution of the free variables' KKT equations is the optimum.
 
     Let Δ be the change in c that makes their residual e vanish, and λ the least curvature. Then
     λ‖Δ‖² ≤ Δᵀ(K + D)Δ = Δᵀe, so ‖Δ‖ ≤ ‖e‖/λ and ‖Δw‖² ≤ ‖e‖²/λ. If changes so small take no
@@ -141,8 +141,8 @@ def by_gap(near: NearOptimum, gap: fmpq | None) -> Settled:
 def _b_spread(near: NearOptimum, group: int, gap: fmpq) -> fmpq | None:
     """Bound b: the gap limits each variable's slope; intersect the intervals that follow.
 
-    Raising c_k gains at the rate threshold_k − b*. No move can gain more than the gap, so a c_k that
-    can rise keeps b* from being far below its threshold, and one that can fall, far above.
+    Raising c_k gains at the rate threshold_k − b*. No move can gain more than the gap, so a c_k
+    that can rise keeps b* from being far below its threshold, and one that can fall, far above.
     """
     form, lows, highs = near.form, [], []
     members = np.flatnonzero(form.groups[group])

@@ -1,4 +1,4 @@
-"""Rigorous bounds on the optimum, from a feasible α that is nearly optimal. It serves any precision.
+"""Rigorous bounds on the optimum, at any precision, from a feasible α that is nearly optimal.
 
 By weak duality the optimal value lies between α's objective and the primal value
 

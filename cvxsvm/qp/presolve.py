@@ -12,7 +12,7 @@ from cvxsvm.rationals import Array, Rationals
 
 
 class Presolved:
-    """Variable k of `whole` is part of variable `merged_into[k]` of the smaller form; −1 leaves it out.
+    """Variable k of `whole` is part of the smaller form's `merged_into[k]`; −1 leaves it out.
 
     Variables that differ only in u would make the KKT equations singular, so they act as one.
     """
