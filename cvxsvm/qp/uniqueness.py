@@ -15,8 +15,8 @@ from cvxsvm.rationals import Array, Rationals, to_fraction
 def alpha_is_unique(point: Point, has_no_slack: Array) -> bool:
     """Another optimal α keeps w, Dα and the groups' sums, and differs only where the slack is 0.
 
-    `optimise` leaves the free variables independent, so one at a bound must leave it: upwards from 0, or
-    downwards from u. The free ones can make up for any change that lies in their span.
+    `optimise` leaves the free variables independent, so one at a bound must leave it: up from 0, or
+    down from u. The free ones can make up for any change that lies in their span.
     """
     movable = has_no_slack & ~point.form.has_diagonal
     is_free = point.is_free()
