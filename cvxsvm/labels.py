@@ -1,4 +1,4 @@
-"""Any two labels, as y = ±1."""
+"""Labels of any type: their order, and two of them as y = ±1."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ def label_key(label: Any) -> Any:
         return str(label)
 
 
-def signs(y: Any, positive: Any) -> tuple[Array, tuple[Any, Any]]:
-    """y as ±1, and the labels as (negative, positive). The greater is positive by default."""
+def ranks(y: Any) -> tuple[Array, tuple[Any, ...]]:
+    """Each row's place among the classes, and the classes in order: by value, or else as text."""
     labels = as_array(y, "y")
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -31,26 +31,37 @@ def signs(y: Any, positive: Any) -> tuple[Array, tuple[Any, Any]]:
     for k, label in enumerate(distinct):
         _require_present(label, index, k)
         classes.setdefault(label_key(label), label)
-    names = reprlib.repr(list(classes.values()))
     if len(classes) < 2:
+        names = reprlib.repr(list(classes.values()))
         raise InputError(f"y has only one class, {names}. An SVM needs rows of two classes.")
-    if len(classes) > 2:
-        raise InputError(f"y has {len(classes)} classes, {names}. Keep the rows of two of them.")
 
     numeric = not any(isinstance(key, str) for key in classes)
-    low, high = sorted(classes, key=None if numeric else lambda key: str(classes[key]))
-    if positive is not None:
-        if label_key(positive) not in classes:
-            raise InputError(f"The positive class {positive!r} is not one of the labels {names}.")
-        if label_key(positive) == low:
-            low, high = high, low
-    sign = np.array([1.0 if label_key(label) == high else -1.0 for label in distinct])
-    return frozen(sign[index]), (classes[low], classes[high])
+    keys = sorted(classes, key=None if numeric else lambda key: str(classes[key]))
+    place = {key: k for k, key in enumerate(keys)}
+    rank = np.array([place[label_key(label)] for label in distinct])
+    return frozen(rank[index]), tuple(classes[key] for key in keys)
 
 
-def label_array(classes: tuple[Any, Any]) -> Array:
-    """The two labels as an array that keeps their types: numpy would turn 1 beside "a" into "1"."""
-    return np.array(classes, dtype=None if type(classes[0]) is type(classes[1]) else object)
+def signs(y: Any, positive: Any) -> tuple[Array, tuple[Any, Any]]:
+    """y as ±1, and the labels as (negative, positive). The greater is positive by default."""
+    rank, classes = ranks(y)
+    names = reprlib.repr(list(classes))
+    if len(classes) > 2:
+        raise InputError(
+            f"y has {len(classes)} classes, {names}. Keep the rows of two of them, or pose every "
+            "pair with cvxsvm.relatives.OneVsOne."
+        )
+    low, high = classes
+    if positive is None or label_key(positive) == label_key(high):
+        return frozen(2.0 * rank - 1), (low, high)
+    if label_key(positive) == label_key(low):
+        return frozen(1 - 2.0 * rank), (high, low)
+    raise InputError(f"The positive class {positive!r} is not one of the labels {names}.")
+
+
+def label_array(classes: tuple[Any, ...]) -> Array:
+    """The labels as an array that keeps their types: numpy would turn 1 beside "a" into "1"."""
+    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)
 
 
 def _distinct(labels: Array) -> tuple[list[Any], Array]:

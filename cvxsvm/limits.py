@@ -10,6 +10,7 @@ KERNEL_ROWS = 5_000  # for all that needs a kernel's whole matrix, or more than 
 RBF_ROWS = 50_000
 FREE_ROWS = 8_000  # with more free support vectors, their categories stay undecided
 DEGREE = 20
+CLASSES = 50  # of OneVsOne, which solves a problem for each pair
 VERIFY_ROWS = 200_000
 VERIFY_CELLS = 4_000_000
 VERIFY_KERNEL_ROWS = 2_000
