@@ -1,10 +1,14 @@
 """The oracle against model files that the real LIBSVM and LIBLINEAR wrote."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
+from sklearn.svm import SVC, NuSVC
 
 from cvxsvm import RBF, Candidate, InputError, Polynomial, Precomputed, Problem, audit
 from cvxsvm.examples import gaussians
+from cvxsvm.files.models import read_pairs
 
 svmutil = pytest.importorskip("libsvm.svmutil")
 liblinearutil = pytest.importorskip("liblinear.liblinearutil")
@@ -111,3 +115,16 @@ def test_a_model_of_another_kind_is_named(tmp_path, labels, options, cause):
     svmutil.svm_save_model(path, svmutil.svm_train(labels, X, f"-q -t 0 {options}"))
     with pytest.raises(InputError, match=cause):
         Candidate.from_model_file(Problem(X, Y), path)
+
+
+@pytest.mark.parametrize(("options", "peer"), [("-s 0", SVC()), ("-s 1 -n 0.3", NuSVC(nu=0.3))])
+def test_several_classes_are_one_model_a_pair(tmp_path, options, peer):
+    order = np.argsort(X[:, 0])  # LIBSVM lists the classes as it meets them
+    path, rows, labels = tmp_path / "model", X[order], np.repeat([2, 4, 7, 9], 15)
+    model = svmutil.svm_train(labels, rows, f"-q -t 0 -e 1e-8 {options}")
+    svmutil.svm_save_model(str(path), model)
+    pairs = read_pairs(path)
+    assert [tuple(pair.labels) for pair in pairs] == list(combinations("2479", 2))
+    f = [X @ (p.coef @ [list(v.values()) for v in p.vectors]) + p.b for p in pairs]
+    peer.set_params(kernel="linear", tol=1e-8, decision_function_shape="ovo").fit(rows, labels)
+    assert np.allclose(np.transpose(f), peer.decision_function(X), atol=1e-3)

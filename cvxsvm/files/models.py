@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,16 @@ DECLARED = {
     "L2R_LR_DUAL": LOGISTIC,
 }
 C_SVMS = ("c_svc", "L2R_L2LOSS_SVC", "L2R_L2LOSS_SVC_DUAL", "L2R_L1LOSS_SVC_DUAL")
+# LIBSVM's other types, with our names for them.
+RELATIVES = {"nu_svc": "nu_svc", "one_class": "one_class", "epsilon_svr": "svr", "nu_svr": "nu_svr"}
 
 
 @dataclass(frozen=True)
 class Model:
-    """f(x) = w·x + b, or Σ coef_i K(vector_i, x) + b. It is positive for `labels[0]`."""
+    """f(x) = w·x + b, or Σ coef_i K(vector_i, x) + b. It is positive for `labels[0]`.
+
+    A regression and a one-class model have no labels.
+    """
 
     labels: list[str]
     kernel: Kernel
@@ -39,15 +45,27 @@ class Model:
     coef: Array | None = None
     vectors: list[dict[int, float]] | None = None  # by feature index, as written
     declared: str | None = None  # what the file says it is, if that is not an SVM of ours
+    kind: str = "svm"  # or one of the values of RELATIVES
 
 
 def read_answer(path: Path) -> Model | dict[str, Any]:
-    """A model file, or a JSON object."""
+    """A model file of one function f, or a JSON object."""
+    found = read_pairs(path)
+    if isinstance(found, dict):
+        return found
+    if len(found) > 1:
+        classes = {label for pair in found for label in pair.labels}
+        raise InputError(f"{path}: {_too_many(len(classes))}")
+    return found[0]
+
+
+def read_pairs(path: Path) -> list[Model] | dict[str, Any]:
+    """As `read_answer`, but a LIBSVM file of several classes gives a model for each pair."""
     try:
         lines = read_lines(path, None)[0]
         if next((line for line in lines if line.strip()), "").lstrip().startswith(("{", "[")):
             return _json("\n".join(lines))
-        return _model(lines)
+        return _models(lines)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -64,7 +82,14 @@ def _json(text: str) -> dict[str, Any]:
     return data
 
 
-def _model(lines: list[str]) -> Model:
+def _too_many(classes: int) -> str:
+    return (
+        f"It has {classes} classes, and only two can be judged. Train it on the rows of two "
+        "classes."
+    )
+
+
+def _models(lines: list[str]) -> list[Model]:
     rows = [(n, line.split()) for n, line in enumerate(lines, 1) if line.strip()]
     start = next((k for k, (_, words) in enumerate(rows) if words in (["SV"], ["w"])), None)
     header = {words[0]: words[1:] for _, words in rows[:start]}
@@ -74,15 +99,10 @@ def _model(lines: list[str]) -> Model:
             "w, b or alpha."
         )
     kind = " ".join(header.get("svm_type") or header.get("solver_type", []))
-    if kind not in C_SVMS and kind not in DECLARED:
+    if kind not in (*C_SVMS, *DECLARED, *RELATIVES):
         raise InputError(
-            f"Its type is {kind!r}, and only a C-SVM can be judged. Train one with svm-train -s 0, "
-            "or with LIBLINEAR's -s 1, 2 or 3."
-        )
-    if "label" in header and len(header["label"]) != 2:
-        raise InputError(
-            f"It has {len(header['label'])} classes, and only two can be judged. Train it on the "
-            "rows of two classes."
+            f"Its type is {kind!r}, which cannot be judged. Train a model with svm-train, or with "
+            "LIBLINEAR's -s 1, 2 or 3."
         )
     read = _libsvm if "svm_type" in header else _liblinear
     try:
@@ -95,31 +115,55 @@ def _model(lines: list[str]) -> Model:
         raise InputError("A line of its header is damaged. Save the model again.") from None
 
 
-def _libsvm(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) -> Model:
+def _kernel(header: dict[str, list[str]]) -> Kernel:
     name = header["kernel_type"][0]
-    kernel: Kernel
     if name == "polynomial":
-        kernel = Polynomial(int(header["degree"][0]), header["gamma"][0], header["coef0"][0])
-    elif name == "rbf":
-        kernel = RBF(header["gamma"][0])
-    elif name in ("linear", "precomputed"):
-        kernel = Linear() if name == "linear" else Precomputed()
-    else:
-        raise InputError(f"The {name!r} kernel is not positive semidefinite. Train with another.")
+        return Polynomial(int(header["degree"][0]), header["gamma"][0], header["coef0"][0])
+    if name == "rbf":
+        return RBF(header["gamma"][0])
+    if name in ("linear", "precomputed"):
+        return Linear() if name == "linear" else Precomputed()
+    raise InputError(f"The {name!r} kernel is not positive semidefinite. Train with another.")
+
+
+def _libsvm(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) -> list[Model]:
+    kernel, kind = _kernel(header), RELATIVES.get(header["svm_type"][0], "svm")
+    labels = header["label"] if kind in ("svm", "nu_svc") else []
+    if len(labels) < 2 and kind in ("svm", "nu_svc"):
+        raise InputError("It has fewer than two classes. Train it on the rows of two classes.")
     _require_length(body, int(header["total_sv"][0]))
-    coef = np.array([_number(words[0], n) for n, words in body])
-    vectors = [dict(_pair(word, n) for word in words[1:]) for n, words in body]
-    return Model(header["label"], kernel, -float(header["rho"][0]), coef=coef, vectors=vectors)
+    # A line has a coefficient for each other class, and then its vector.
+    width = max(1, len(labels) - 1)
+    coef = np.array([[_number(word, n) for word in words[:width]] for n, words in body])
+    coef = coef.reshape(len(body), width)
+    vectors = [dict(_pair(word, n) for word in words[width:]) for n, words in body]
+    if width == 1:
+        b = -float(header["rho"][0])
+        return [Model(labels, kernel, b, coef=coef[:, 0], vectors=vectors, kind=kind)]
+
+    sizes = [int(size) for size in header["nr_sv"]]
+    if len(sizes) != len(labels) or sum(sizes) != len(body):
+        raise InputError("Its nr_sv line does not count its support vectors. Save the model again.")
+    class_of, models = np.repeat(np.arange(len(labels)), sizes), []
+    for (i, j), rho in zip(combinations(range(len(labels)), 2), header["rho"], strict=True):
+        # The vectors are grouped by class, and each skips its own class in its coefficients.
+        in_pair = np.select([class_of == i, class_of == j], [coef[:, j - 1], coef[:, i]])
+        used = np.flatnonzero(in_pair)
+        pair, own = [labels[i], labels[j]], [vectors[k] for k in used]
+        models.append(Model(pair, kernel, -float(rho), coef=in_pair[used], vectors=own, kind=kind))
+    return models
 
 
-def _liblinear(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) -> Model:
+def _liblinear(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) -> list[Model]:
+    if len(header["label"]) != 2:
+        raise InputError(_too_many(len(header["label"])))
     d, bias = int(header["nr_feature"][0]), float(header["bias"][0])
     _require_length(body, d + (bias >= 0))
     w = np.array([_number(words[0], n) for n, words in body])
     # The intercept is the weight of one more feature, whose value is always `bias`.
     b = w[d] * bias if bias >= 0 else 0.0
     declared = DECLARED.get(header["solver_type"][0])
-    return Model(header["label"], Linear(), b, w=w[:d], declared=declared)
+    return [Model(header["label"], Linear(), b, w=w[:d], declared=declared)]
 
 
 def _require_length(body: list[Any], expected: int) -> None:

@@ -34,6 +34,11 @@ def sklearn_parts(problem: Problem, estimator: Any) -> Parts:
 
 def model_parts(problem: Problem, model: Model, index_base: int, *, maybe_on_y: bool) -> Parts:
     """The answer in a model file. `maybe_on_y`: it may have been trained on `problem.y`."""
+    if model.kind != "svm":
+        raise InputError(
+            f"The model's type is {model.kind!r}, and the problem is the SVM. Pose its own "
+            "problem, from cvxsvm.relatives or with --model."
+        )
     _require_kernel(problem, model.kernel)
     read = partial(_read_model, problem, model, index_base)
     if maybe_on_y:
@@ -96,7 +101,7 @@ def _read_model(problem: Problem, model: Model, index_base: int, sign: int) -> P
     if not model.kernel.has_coordinates:
         serials = [vector.get(0, 0) - 1 for vector in model.vectors]
         return _dual_parts(problem, spread_by_index(problem, serials, coef), b)
-    m, d = problem.X.shape
+    m, d = problem.shape
     if len(model.vectors) > m:
         raise InputError("The model has more support vectors than the data has rows. Check both.")
     rows = np.zeros((len(model.vectors), d))
@@ -168,7 +173,7 @@ def _oriented(
 
 def _misfit(problem: Problem, parts: Parts) -> tuple[bool, float]:
     """Whether some α is negative, and then the loss. An optimum has no more loss than −f has."""
-    if "w" in parts and len(parts["w"]) != problem.X.shape[1]:
+    if "w" in parts and len(parts["w"]) != problem.shape[1]:
         return False, 0.0  # the audit refuses either reading
     with np.errstate(all="ignore"):  # a wrong answer can be of any size
         if "w" in parts:

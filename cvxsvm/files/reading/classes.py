@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading.notation import NO_LABEL, Numbers, marks
+from cvxsvm.files.reading.notation import NO_LABEL, Numbers, is_missing, marks
+from cvxsvm.files.reading.options import NoClasses
 from cvxsvm.files.reading.wording import Facts, flag, listed, quoted, short
 from cvxsvm.labels import label_key
 from cvxsvm.rationals import Array
@@ -42,6 +43,7 @@ class Selection:
     """The rows of two classes that have no missing value.
 
     `rows` are those of the two classes. Call `miss` for each that lacks a value, then `finish`.
+    With `NoClasses` for `classes`, `rows` are all that have a target, or simply all.
     """
 
     def __init__(
@@ -55,6 +57,14 @@ class Selection:
         self._cells, self._lines, self._name, self._facts = cells, lines, name, facts
         self._missing: set[int] = set()
         self._first_missing = (len(cells), "")
+        self._classes = classes
+        if isinstance(classes, NoClasses):
+            self.rows = list(range(len(cells)))
+            if classes is NoClasses.TARGETS:
+                for i in (i for i in self.rows if is_missing(cells[i])):
+                    self.miss(i, f"Line {lines[i]}, {name}: the target is missing")
+                self.rows = [i for i in self.rows if i not in self._missing]
+            return
         counts = Counter(cells)
         if len(counts) > _MOST_LABELS:
             raise InputError(
@@ -81,8 +91,8 @@ class Selection:
         self._missing.add(row)
         self._first_missing = min(self._first_missing, (row, message))
 
-    def finish(self, drop_missing: bool) -> tuple[Array, int]:
-        """The labels of the rows that stay, and the number dropped."""
+    def finish(self, drop_missing: bool, decimal: str = ".") -> tuple[Array, int]:
+        """The labels or targets of the rows that stay, and the number dropped."""
         dropped = count(len(self._missing), "row")
         if self._missing and not drop_missing:
             raise InputError(
@@ -93,7 +103,12 @@ class Selection:
             where = listed([str(self._lines[i]) for i in sorted(self._missing)], 30)
             lines = "lines" if len(self._missing) > 1 else "line"
             self._facts.append(("dropped", f"{dropped} with a missing value ({lines} {where})"))
-        y = [self._labels[self._cells[i]] for i in self.rows if i not in self._missing]
+        staying = [i for i in self.rows if i not in self._missing]
+        if self._classes is NoClasses.TARGETS:
+            return self._targets(staying, Numbers(decimal)), len(self._missing)
+        if self._classes is NoClasses.UNLABELLED:
+            return np.ones(len(staying), dtype=np.int64), len(self._missing)
+        y = [self._labels[self._cells[i]] for i in staying]
         if lost := set(self._kept) - set(y):
             raise InputError(
                 f"Every row of class {short(min(map(str, lost)))} has a missing value. Fill them "
@@ -101,6 +116,18 @@ class Selection:
             )
         whole = all(isinstance(label, int) and abs(label) < 2**63 for label in self._kept)
         return np.array(y, dtype=np.int64 if whole else object), len(self._missing)
+
+    def _targets(self, rows: list[int], numbers: Numbers) -> Array:
+        targets = np.empty(len(rows), dtype=object)
+        for k, i in enumerate(rows):
+            try:
+                targets[k] = numbers[self._cells[i]]
+            except InputError as error:
+                raise InputError(
+                    f"Line {self._lines[i]}, {self._name}: {error}. A regression needs a number "
+                    "as its target. Correct it, or name another column with --label."
+                ) from None
+        return targets
 
     def _merge_cases(self, counts: Counter[str], classes: Sequence[str] | None) -> None:
         """Make Yes and yes one class, unless letter case is all that tells the classes apart."""

@@ -10,7 +10,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.reading.classes import Label, folded
 from cvxsvm.files.reading.layout import LABEL_NAMES, Grid
 from cvxsvm.files.reading.notation import NO_LABEL, is_missing, is_number, mostly_numbers
-from cvxsvm.files.reading.options import Column
+from cvxsvm.files.reading.options import Column, NoClasses
 from cvxsvm.files.reading.wording import Facts, flag, listed, quoted, short
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.1")  # as pandas and R write an index, or read it back
@@ -88,7 +88,22 @@ class Columns:
             return signs[0], "the last column, and the only one of ±1"
         raise self._no_label(candidates)
 
-    def guess_features(self, label: int, facts: Facts) -> list[int]:
+    def guess_target(self, features: list[int], kind: NoClasses) -> tuple[int | None, str]:
+        """The column of a regression's target, or a label's that unlabelled rows leave out."""
+        free = [j for j in self.all if j not in features]
+        names = set(LABEL_NAMES) - ({"y"} if kind is NoClasses.UNLABELLED else set())
+        named = [j for j in free if self.names[j].lower() in names]
+        if len(named) > 1:
+            raise self._no_label(named)
+        if named:
+            return named[0], "chosen by its name"
+        if kind is NoClasses.UNLABELLED:
+            return None, ""
+        if not free:
+            raise InputError("--features names every column. Leave one for the target.")
+        return free[-1], "the last column that is free; --label names another"
+
+    def guess_features(self, label: int | None, facts: Facts) -> list[int]:
         """Every other column, but for those that name the rows."""
         features = []
         for j in self.all:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 from cvxsvm import limits
@@ -14,11 +15,18 @@ from cvxsvm.files.reading.cells import DELIMITERS
 Column = int | str
 
 
+class NoClasses(StrEnum):
+    """Given as `classes` for a model that has none. With UNLABELLED, every y is 1."""
+
+    TARGETS = "real targets"
+    UNLABELLED = "unlabelled"
+
+
 @dataclass(frozen=True)
 class Options:
     label: Column | None
     features: list[Column] | None
-    classes: list[str] | None
+    classes: list[str] | NoClasses | None
     drop_missing: bool
     header: bool | None
     delimiter: str | None
@@ -40,7 +48,7 @@ def checked(
         features = [_column(item, "features") for item in _items(features)]
         if not features:
             raise InputError("--features names no column. Give one or more, as in --features a,b.")
-    if classes is not None:
+    if classes is not None and not isinstance(classes, NoClasses):
         classes = [str(item).strip() for item in _items(classes)]
         if len(classes) != 2:
             raise InputError(f"--classes takes two classes, not {len(classes)}: --classes a,b.")

@@ -17,7 +17,7 @@ from cvxsvm.files.reading.columns import Columns
 from cvxsvm.files.reading.dataset import Dataset
 from cvxsvm.files.reading.layout import Grid
 from cvxsvm.files.reading.notation import MissingValue, Numbers, is_missing, marks
-from cvxsvm.files.reading.options import Options
+from cvxsvm.files.reading.options import NoClasses, Options
 from cvxsvm.files.reading.wording import Facts, quoted, short
 from cvxsvm.rationals import Array
 
@@ -26,28 +26,33 @@ def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
     grid = layout.arrange(cells, options.header, options.label, facts)
     columns = Columns(grid)
     features = [columns.find(column, "features") for column in options.features or ()]
-    if options.label is None:
-        label, reason = columns.guess_label(features, options.classes)
-    else:
+    label: int | None
+    if options.label is not None:
         label, reason = columns.find(options.label, "label"), ""
-    if twice := [j for j, n in Counter([label, *features]).items() if n > 1]:
+    elif isinstance(options.classes, NoClasses):
+        label, reason = columns.guess_target(features, options.classes)
+    else:
+        label, reason = columns.guess_label(features, options.classes)
+    labelled = [] if label is None else [label]
+    if twice := [j for j, n in Counter(labelled + features).items() if n > 1]:
         role = "is the label" if twice[0] == label else "is there twice"
         raise InputError(f"{short(grid.name(twice[0]))} {role}. Take it out of --features.")
-    name = short(grid.name(label))
-    number = f" (column {label + 1})" if columns.names[label] else ""
-    facts.insert(0, ("label", f"{name}{number}{reason and ', '}{reason}"))
+    name, labels = "", [""] * len(grid.lines)
+    if label is not None:
+        name, labels = grid.name(label), grid.cells[:, label].tolist()
+        number = f" (column {label + 1})" if columns.names[label] else ""
+        facts.insert(0, ("label", f"{short(name)}{number}{reason and ', '}{reason}"))
 
-    selection = Selection(grid.cells[:, label].tolist(), grid.lines, name, options.classes, facts)
+    selection = Selection(labels, grid.lines, short(name), options.classes, facts)
     features = features or columns.guess_features(label, facts)
     kept = len(selection.rows)
     if options.drop_missing:
         kept -= sum(any(map(is_missing, grid.cells[i, features])) for i in selection.rows)
     options.check_shape(kept, len(features))
-    numbers = Numbers(
-        options.decimal or _decimal_mark(grid, selection.rows, features, cells, facts)
-    )
+    numeric = features + labelled if options.classes is NoClasses.TARGETS else features
+    numbers = Numbers(options.decimal or _decimal_mark(grid, selection.rows, numeric, cells, facts))
     X = _matrix(grid, features, selection, numbers)
-    y, dropped = selection.finish(options.drop_missing)
+    y, dropped = selection.finish(options.drop_missing, numbers.decimal)
     if numbers.decimal == ",":
         facts.append(("numbers", "the comma is the decimal mark"))
     if cell := numbers.grouped:
@@ -58,7 +63,7 @@ def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
     kind = f"{DELIMITERS.get(cells.delimiter, repr(cells.delimiter))}-separated table"
     kind += " with a header" if grid.header else " with no header"
     names = tuple(map(grid.name, features))
-    return Dataset(X, y, names, grid.name(label), dropped, 1, kind, tuple(facts))
+    return Dataset(X, y, names, name, dropped, 1, kind, tuple(facts))
 
 
 def _decimal_mark(
