@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cvxsvm import answer_key, display, display_path, examples, lagrangian  # noqa: F401 (they register printers)
+from cvxsvm.dispatch import solve
 from cvxsvm.errors import CvxsvmError, InputError, NotSeparableError
 from cvxsvm.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxsvm.kkt import Category
@@ -11,7 +12,6 @@ from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
 from cvxsvm.svm import leave_one_out  # noqa: F401 (it registers Optimum.leave_one_out)
 from cvxsvm.svm.path import solve_path
-from cvxsvm.svm.solve import solve
 
 if TYPE_CHECKING:
     from cvxsvm import formulations, variants
@@ -63,7 +63,7 @@ __all__ = [
 ]
 
 # These load cvxpy, matplotlib or another slow import, so they wait until they are used.
-_LAZY_MODULES = ("formulations", "variants", "plot", "testing", "estimator")
+_LAZY_MODULES = ("formulations", "relatives", "variants", "plot", "testing", "estimator")
 _LAZY_NAMES = {
     "Candidate": "oracle.candidate",
     "Steps": "derivation.steps.written",

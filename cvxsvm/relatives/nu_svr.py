@@ -1,0 +1,86 @@
+"""ν-SVR: regression that chooses its own ε, so that at most a share ν of the rows is outside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import cvxpy as cp
+from flint import fmpq
+
+from cvxsvm.gram.base import Gram
+from cvxsvm.kernels import Kernel, Linear
+from cvxsvm.qp.form import StandardForm
+from cvxsvm.rationals import Array, Number, to_fmpq
+from cvxsvm.relatives.base import checked_nu
+from cvxsvm.relatives.optimum import HALF, Offsets
+from cvxsvm.relatives.regression import Regression, TubeOptimum
+
+
+def primal(X: Array, t: Array, s: Array, C: float, nu: float) -> cp.Problem:
+    """minimise ½‖w‖² + C Σ s_i (ν ε + ξ_i + ξ*_i)  subject to ε-SVR's tube, and over ε ≥ 0 too"""
+    m, d = X.shape
+    w, b, epsilon = cp.Variable(d, name="w"), cp.Variable(name="b"), cp.Variable(name="epsilon")
+    xi, xi_star = cp.Variable(m, name="xi"), cp.Variable(m, name="xi*")
+
+    error = t - (X @ w + b)
+    objective = cp.Minimize(0.5 * cp.sum_squares(w) + C * (s @ (nu * epsilon + xi + xi_star)))
+    tube = [error <= epsilon + xi, -error <= epsilon + xi_star]
+    return cp.Problem(objective, [*tube, xi >= 0, xi_star >= 0, epsilon >= 0])
+
+
+def dual(X: Array, t: Array, s: Array, C: float, nu: float) -> cp.Problem:
+    """maximise Σ t_i c_i − ½‖Σ c_i x_i‖², where c = α − α* sums to 0, and Σ (α + α*) ≤ C ν Σ s"""
+    alpha, alpha_star = cp.Variable(len(t), name="alpha"), cp.Variable(len(t), name="alpha*")
+
+    c = alpha - alpha_star
+    objective = cp.Maximize(t @ c - 0.5 * cp.sum_squares(X.T @ c))
+    box = [alpha >= 0, alpha <= C * s, alpha_star >= 0, alpha_star <= C * s]
+    budget = cp.sum(alpha + alpha_star) <= C * nu * cp.sum(s)
+    return cp.Problem(objective, [cp.sum(c) == 0, budget, *box])
+
+
+class NuSVR(Regression):
+    """Support vector regression in which ε is a variable. s is `sample_weight`.
+
+    >>> import cvxsvm
+    >>> optimum = cvxsvm.solve(NuSVR([[0], [1], [2], [3]], [0, 2, 1, 3], C=10, nu="1/4"))
+    >>> print(*optimum.exact.w, optimum.exact.b, optimum.exact.epsilon)
+    1/2 3/4 3/4
+    """
+
+    model, title, parameters = "nu_svr", "ν-SVR", ("C", "nu")
+    nu: float
+
+    def __init__(
+        self,
+        X: Any,
+        t: Any,
+        C: Number = 1,
+        nu: Number = 0.5,
+        *,
+        kernel: Kernel = Linear(),  # noqa: B008 (kernels are immutable)
+        sample_weight: Any = None,
+        feature_names: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(X, t, C, kernel, sample_weight, feature_names, nu=checked_nu(nu))
+
+    def standard_form(self, gram: Gram) -> StandardForm:
+        # The budget may be spent in full: raising α_i and α*_i together changes nothing else, and
+        # with ν ≤ 1 the box has room for it. Then the α and the α* each sum to half of it.
+        half = self.price * to_fmpq(self.exact.nu) * self.total_weight / 2
+        return self._tube_form(gram, Fraction(0), r=(half, -half))
+
+
+class NuSVROptimum(TubeOptimum):
+    problem: NuSVR
+    epsilon: float
+    epsilon_interval: tuple[float, float]
+
+    def _offsets(self) -> Offsets:
+        # The two multipliers are the tube's edges, b + ε and b − ε. Each is a quantile of
+        # t − w·x. At ν = 1 both range over the medians, and ε ≥ 0 rules out that they cross.
+        epsilon, (low, high) = self._combined(HALF, -HALF)
+        ends = max(low, Fraction(0)), max(high, Fraction(0))
+        return {"b": self._combined(HALF, HALF), "epsilon": (max(epsilon, fmpq(0)), ends)}
