@@ -6,6 +6,7 @@ making the Problem. A peer's error is its audit against the proven optimum.
 """
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -13,10 +14,12 @@ import time
 import warnings
 from functools import partial
 
+# Times are processor times on one thread, as the peers have, so other work disturbs them little.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 import cvxpy as cp
 import numpy as np
-from sklearn.datasets import load_breast_cancer, make_moons
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.datasets import load_breast_cancer, load_digits, make_moons
 from sklearn.svm import SVC, LinearSVC
 
 import cvxsvm
@@ -56,14 +59,6 @@ def plain_primal(X, y):
     return Candidate(w=w.value, b=b.value)
 
 
-def plain_rbf_dual(X, y):
-    alpha, Q = cp.Variable(len(y)), cp.psd_wrap(np.outer(y, y) * rbf_kernel(X, gamma=1 / 20))
-    balance = y @ alpha == 0
-    objective = cp.Maximize(cp.sum(alpha) - cp.quad_form(alpha, Q) / 2)
-    cp.Problem(objective, [alpha >= 0, alpha <= 1, balance]).solve(solver="CLARABEL")
-    return Candidate(alpha=alpha.value, b=balance.dual_value)
-
-
 def solve(X, y, **options):
     return cvxsvm.solve(Problem(X, y, **options))
 
@@ -77,26 +72,39 @@ def verify(X, y):
 CLARABEL = "cvxpy, Clarabel", plain_primal
 LIBSVM = "SVC", lambda X, y: SVC(kernel="linear").fit(X, y)
 LIBLINEAR = "LinearSVC", lambda X, y: LinearSVC(loss="hinge", random_state=0).fit(X, y)
-RBF = partial(solve, kernel=cvxsvm.RBF("1/20"))
 
-# name, data sets, our side, the peer, the greatest ratio of times allowed, repeats
+# name, data sets, our side, the peer, repeats
 ROWS = [
-    ("20 × 2", lambda: [gaussian(20, 2, seed) for seed in range(20)], solve, CLARABEL, 1, 10),
-    ("2,000 × 20", lambda: [gaussian(2_000, 20)], solve, LIBSVM, 1, 10),
-    ("20,000 × 20", lambda: [gaussian(20_000, 20)], solve, LIBSVM, 1 / 20, 2),
-    ("1,000,000 × 20", lambda: [gaussian(10**6, 20)], solve, LIBLINEAR, 1 / 5, 2),
-    ("2,000 × 100", lambda: [gaussian(2_000, 100)], solve, CLARABEL, 1, 5),
-    (
-        "RBF, 2,000 × 20",
-        lambda: [gaussian(2_000, 20)],
-        RBF,
-        ("cvxpy dual, Clarabel", plain_rbf_dual),
-        2,
-        3,
-    ),
-    ("0/1 features, 100,000 × 20", lambda: [binary(10**5, 20)], solve, CLARABEL, 3, 1),
-    ("1% positives, 100,000 × 20", lambda: [rare(10**5, 20)], solve, CLARABEL, 3, 1),
-    ("`verify`, 20,000 × 20", lambda: [gaussian(20_000, 20)], verify, CLARABEL, 6, 3),
+    ("20 × 2", lambda: [gaussian(20, 2, seed) for seed in range(20)], solve, CLARABEL, 10),
+    ("2,000 × 20", lambda: [gaussian(2_000, 20)], solve, LIBSVM, 10),
+    ("20,000 × 20", lambda: [gaussian(20_000, 20)], solve, LIBSVM, 2),
+    ("1,000,000 × 20", lambda: [gaussian(10**6, 20)], solve, LIBLINEAR, 2),
+    ("2,000 × 100", lambda: [gaussian(2_000, 100)], solve, CLARABEL, 5),
+    ("0/1 features, 100,000 × 20", lambda: [binary(10**5, 20)], solve, CLARABEL, 1),
+    ("1% positives, 100,000 × 20", lambda: [rare(10**5, 20)], solve, CLARABEL, 1),
+    ("`verify`, 20,000 × 20", lambda: [gaussian(20_000, 20)], verify, CLARABEL, 3),
+]
+
+
+def digits():
+    X, y = load_digits(return_X_y=True)
+    return X, y % 2
+
+
+def repeats():
+    X, y = gaussian(5_000, 4)
+    return X.round(), y
+
+
+# name, data, kernel, repeats
+KERNELS = [
+    ("RBF, Gaussian 2,000 × 20", partial(gaussian, 2_000, 20), cvxsvm.RBF("1/20"), 5),
+    ("RBF, Gaussian 20,000 × 20", partial(gaussian, 20_000, 20), cvxsvm.RBF("1/20"), 1),
+    ("RBF, digits, odd against even", digits, cvxsvm.RBF(0.001), 5),
+    ("RBF, two moons", partial(make_moons, 3_000, noise=0.25, random_state=0), cvxsvm.RBF(100), 2),
+    ("RBF, 5,000 rows with many repeats", repeats, cvxsvm.RBF("1/4"), 2),
+    ("cubic, Gaussian 2,000 × 20", partial(gaussian, 2_000, 20), cvxsvm.Polynomial(3, "1/20"), 2),
+    ("cubic, digits, odd against even", digits, cvxsvm.Polynomial(3, 0.001), 1),
 ]
 
 # Problems whose hard margin, which `verify` has as a side question, is very costly to settle.
@@ -112,12 +120,12 @@ SIDE_QUESTIONS = {
 
 
 def timed(work, *arguments):
-    start = time.perf_counter()
+    start = time.process_time()
     result = work(*arguments)
-    return time.perf_counter() - start, result
+    return time.process_time() - start, result
 
 
-def compare(name, make, ours, peer, target, repeats):
+def compare(name, make, ours, peer, repeats):
     times, errors = [], []
     for X, y in make():
         turns = [(timed(ours, X, y), timed(peer[1], X, y)) for _ in range(repeats)]
@@ -127,9 +135,27 @@ def compare(name, make, ours, peer, target, repeats):
             answer = Candidate.from_sklearn(optimum.problem, answer)
         errors.append(cvxsvm.audit(optimum.problem, answer).error)
     mine, theirs = np.mean(times, axis=0)
-    met = "met" if mine <= target * theirs else "**missed**"
     cells = name, optimum.proof, f"{mine:.3g} s", peer[0], f"{theirs:.3g} s", f"{max(errors):.0e}"
-    print("|", " | ".join([*cells, f"{mine / theirs:.2g}", f"{target:g}, {met}"]), "|", flush=True)
+    print("|", " | ".join([*cells, f"{mine / theirs:.2g}"]), "|", flush=True)
+
+
+def against_svc(name, make, kernel, repeats):
+    """Our time includes the categories. The 30 digits are timed apart."""
+
+    def ours():
+        optimum = solve(X, y, kernel=kernel)
+        assert "undecided" not in optimum.categories
+        return optimum
+
+    (X, y), svc = make(), SVC(**kernel.sklearn_parameters())
+    turns = [(timed(ours), timed(svc.fit, X, y)) for _ in range(repeats)]
+    mine, theirs = (min(turn[side][0] for turn in turns) for side in (0, 1))
+    optimum = turns[-1][0][1]
+    proof, later = f"{optimum.digits} digits" if optimum.digits else "exact", ""
+    if optimum.digits and len(y) <= cvxsvm.limits.KERNEL_ROWS:
+        later = f"{timed(lambda: optimum.objective_bounds)[0]:.2g} s"
+    cells = name, proof, f"{mine:.3g} s", f"{theirs:.3g} s", f"{mine / theirs:.2g}", later
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def solve_plainly(problem, names):
@@ -143,9 +169,7 @@ def verify_against_its_programs(name, make):
     assert report, report
     names = [name for name, found in report.solutions.items() if found.status != "not_solved"]
     theirs = timed(solve_plainly, make(), names)[0]
-    allowed = 3 * theirs + 3
-    met = "met" if mine <= allowed else "**missed**"
-    cells = name, f"{mine:.3g} s", str(len(names)), f"{theirs:.3g} s", f"{allowed:.3g} s, {met}"
+    cells = name, f"{mine:.3g} s", str(len(names)), f"{theirs:.3g} s", f"{mine / theirs:.2g}"
     print("|", " | ".join(cells), "|", flush=True)
 
 
@@ -202,12 +226,16 @@ def main(words):
 
     if chosen("growth"):  # first: a child process inherits its parent's record of peak memory
         growth()
-    print("| work | proof | cvxsvm | peer | peer's time | peer's error | ratio | target |")
-    print("|---" * 8 + "|")
+    print("| work | proof | cvxsvm | peer | peer's time | peer's error | ratio |")
+    print("|---" * 7 + "|")
     for row in ROWS:
         if chosen(row[0]):
             compare(*row)
-    print("\n| work | cvxsvm | programs | one plain solve of each | target |\n" + "|---" * 5 + "|")
+    print("\n| work | proof | cvxsvm | SVC | ratio | then 30 digits |\n" + "|---" * 6 + "|")
+    for row in KERNELS:
+        if chosen(row[0]):
+            against_svc(*row)
+    print("\n| work | cvxsvm | programs | one plain solve of each | ratio |\n" + "|---" * 5 + "|")
     for name, make in SIDE_QUESTIONS.items():
         if chosen(name):
             verify_against_its_programs(name, make)

@@ -14,8 +14,10 @@ from cvxsvm.qp import approximate
 from cvxsvm.qp.active_set import optimise
 from cvxsvm.qp.effort import Effort
 from cvxsvm.qp.enclosure import Enclosure
+from cvxsvm.qp.form import Scaled
 from cvxsvm.qp.point import Point
 from cvxsvm.qp.presolve import Presolved
+from cvxsvm.rationals import Rationals
 from cvxsvm.svm.reduction import standard_form
 
 
@@ -79,3 +81,16 @@ def test_a_far_row_is_not_confirmed_within_the_error_of_its_estimate(monkeypatch
     monkeypatch.setattr(form.gram, "estimate_from", coarse)
     assert estimated_slack(solution, left_out) < 0
     assert not approximate.stays_at_zero(solution, left_out)
+
+
+def test_a_row_that_only_the_coarse_kernel_leaves_free_is_not_called_free():
+    problem = Problem(*gaussians(8, 8, gap=1), 3, kernel=RBF(0.25))
+    true, form = solve(problem).alpha, standard_form(problem)
+    form = replace(form, gram=form.gram.take(form.rows, 16))
+    coarse = optimise(Point(form, true)).point.rounded()
+    # A bound between the two values of α_k binds under the true kernel, and not the rounded one.
+    k, u = (true - coarse).argmax(), np.full(8, 3.0)
+    u[k] = (true[k] + coarse[k]) / 2
+    point = optimise(Point(replace(form, u=Scaled(Rationals(u))), coarse)).point
+    assert coarse[k] < u[k] < true[k] and k in point.free
+    assert Enclosure(point, 16).slack_signs[k] != 0

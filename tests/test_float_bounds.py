@@ -46,6 +46,7 @@ HOSTILE_PAIRS = {
     "a tiny gamma": (gaussians(6, 3)[0], 1e-17),
     "a huge gamma": (gaussians(6, 3)[0] * 1e-45, "1e90"),
     "squares that underflow": ([[0], [3e-162]], 1e299),
+    "squares that overflow": ([[0], [1.4e154]], 1e-299),
 }
 
 

@@ -103,14 +103,16 @@ class ColumnGram(Gram):
         shift = sum(coefficients) * self.constant
         return column([v + shift for v in self.evaluate(rows, coefficients, self.points)]) * factor
 
+    def _new_columns(self, rows: list[int]) -> tuple[list[fmpz], int]:
+        entries, D = self._entries(rows, self.points)
+        return [v + D for v in entries] if self.constant else entries, D
+
     def _cached_columns(self, rows: Rows) -> list[tuple[fmpz_mat, int]]:
         m = len(self.points)
         new = [i for i in dict.fromkeys(rows) if i not in self._columns]
-        for part in blocks(len(new), m):
+        for part in blocks(len(new), 4 * m):
             progress.report(f"kernel values, column {part.start:,} of {len(new):,}")
-            entries, D = self._entries(new[part], self.points)
-            if self.constant:
-                entries = [v + D for v in entries]
+            entries, D = self._new_columns(new[part])
             for k, i in enumerate(new[part]):
                 self._columns[i] = fmpz_mat(m, 1, entries[k * m : (k + 1) * m]), D
         return [self._columns[i] for i in rows]

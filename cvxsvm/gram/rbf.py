@@ -28,6 +28,7 @@ from cvxsvm.gram.precision import precision
 from cvxsvm.rationals import EPS, Array, Number, Rationals, to_float, to_fmpq
 from cvxsvm.tables import show
 
+KEEP_ALL = 1_500  # up to so many rows every column is kept, which halves the exponentials
 LOG2_E = 1.4426950408889634
 # The Taylor coefficients (ln 2)^k / k! of 2^f, correctly rounded.
 TAYLOR = [
@@ -91,10 +92,9 @@ class RBF(ColumnKernel):
         powers = _squared_distances(A, B)
         powers *= -gamma * LOG2_E
         K = _power_of_two(powers)
-        if not (1e-100 < gamma < 1e100 and size < 1e100):  # a distance may overflow or underflow
-            return Estimate(K, np.full(K.shape, np.inf))
         # The exponent t is off by a relative (d + 6)·EPS/2, which moves K by that times t·K. And
-        # t·K ≤ 10·(K + e⁻¹⁰) for every t. The rest is the error of `_power_of_two`.
+        # t·K ≤ 10·(K + e⁻¹⁰) for every t. The rest is the error of `_power_of_two`. With gamma
+        # within 1e±300, a square that overflows or underflows moves K by far less.
         relative = EPS * (5.1 * (d + 6) + 32)
         absolute = relative * math.exp(-10)
         if points.fractions is not None or training.fractions is not None:
@@ -124,6 +124,24 @@ class RBFGram(ColumnGram):
     ) -> None:
         super().__init__(kernel, training, kept, constant, bits)
         self.error = fmpq(1, 2**bits)
+
+    def combine_once(self, rows: Array, c: Rationals, factor: fmpq) -> fmpq_mat:
+        if len(self.points) > KEEP_ALL:
+            return super().combine_once(rows, c, factor)
+        return self.combine(rows.tolist(), c.matrix().entries()) * factor
+
+    def _new_columns(self, rows: list[int]) -> tuple[list[fmpz], int]:
+        """K is symmetric, so the columns that are kept already hold some of these entries."""
+        m, unit = len(self.points), 2**self.bits
+        unknown = np.setdiff1d(np.arange(m), list(self._columns))
+        entries = np.empty((len(rows), m), dtype=object)
+        if len(unknown):
+            fresh, _ = self._entries(rows, self.points[unknown])
+            fresh = [v + unit for v in fresh] if self.constant else fresh
+            entries[:, unknown] = np.fromiter(fresh, object).reshape(len(rows), -1)
+        for j, (N, _) in self._columns.items():
+            entries[:, j] = [N[i, 0] for i in rows]
+        return entries.ravel().tolist(), unit
 
     def estimate_from(self, rows: Array, c: Array) -> Estimate:
         return self.float_sums(rows, c, self.points, self.constant)
