@@ -33,7 +33,7 @@ def describe_settings(problem: Problem) -> list[str]:
 def problem_facts(problem: Problem) -> list[tuple[str, str]]:
     """The problem in three lines, for the head of a report."""
     negative, positive = problem.classes
-    m, d = problem.X.shape
+    m, d = problem.shape
     positives = int((problem.y > 0).sum())
     data = f"{count(m, 'row')}, {count(d, 'feature')}"
     classes = f"{positive} is positive ({count(positives, 'row')}), "
@@ -47,15 +47,15 @@ def problem_facts(problem: Problem) -> list[tuple[str, str]]:
 
 @blocks_of.register
 def _problem_blocks(problem: Problem) -> list[Block]:
-    m, d = problem.X.shape
+    m, d = problem.shape
     shown = range(m if m <= FEW_ROWS else 8)
     names = (problem.feature_names or [f"x{j + 1}" for j in range(min(d, FEW_COLUMNS))])[
         :FEW_COLUMNS
     ]
     more = ["…"] if d > FEW_COLUMNS else []
-    X, labels = problem.exact.points.values, problem.labels
+    X, labels = problem.exact.points[: len(shown), :FEW_COLUMNS].values, problem.labels
     header = ["row", *names, *more, "label"]
-    rows = [[i, *(show(v, 6) for v in X[i, :FEW_COLUMNS]), *more, f"{labels[i]}"] for i in shown]
+    rows = [[i, *(show(v, 6) for v in X[i]), *more, f"{labels[i]}"] for i in shown]
     if (problem.sample_weight != 1).any():
         header.append("weight")
         rows = [[*row, problem.sample_weight[i]] for i, row in enumerate(rows)]
@@ -69,6 +69,8 @@ def describe_proof(optimum: Optimum) -> str:
     if optimum.proof == "exact":
         return "every KKT condition holds in rational arithmetic"
     why = "too many free points for fractions, so " if optimum.problem.kernel.is_rational else ""
+    if optimum.problem.is_sparse:
+        why = "the sparse rows are too large for fractions, so "
     if optimum.proof == "enclosure" and optimum.is_narrow:
         return f"{why}intervals hold the objective to {optimum.digits} digits"
     lower, upper = optimum.objective_bounds
@@ -130,14 +132,14 @@ def has_quick_roles(optimum: Optimum) -> bool:
     """Whether α is not unique, and so few rows tie that `support_roles` takes no time."""
     if not optimum.exact or optimum.alpha_unique:
         return False
-    is_flat = optimum.problem.is_linear and optimum.problem.X.shape[1] <= 3
+    is_flat = optimum.problem.is_linear and optimum.problem.shape[1] <= 3
     ties = sum(category.startswith("on_margin") for category in optimum.categories)
     return ties <= (FEW_FLAT_TIES if is_flat else FEW_TIES)
 
 
 def shown_columns(problem: Problem) -> range:
     """The features that a table of the rows has: all of them, or none."""
-    d = problem.X.shape[1]
+    d = problem.shape[1]
     return range(d if problem.kernel.has_coordinates and d <= FEW_COLUMNS else 0)
 
 

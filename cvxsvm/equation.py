@@ -50,7 +50,7 @@ def is_constant(optimum: Optimum) -> bool:
 def polynomial(optimum: Optimum) -> Terms | None:
     """f(x) multiplied out, if it is an exact polynomial of few terms."""
     problem, exact, kernel = optimum.problem, optimum.exact, optimum.problem.kernel
-    d = problem.X.shape[1]
+    d = problem.shape[1]
     if exact is None or d > FEW_COLUMNS:
         return None
     ring = fmpq_mpoly_ctx.get(("x", d), "deglex")

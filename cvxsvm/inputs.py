@@ -10,8 +10,9 @@ import numpy as np
 
 from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.kernels import Kernel
+from cvxsvm.kernels import Kernel, Linear
 from cvxsvm.rationals import Array, Rationals, as_array
+from cvxsvm.sparse_rationals import SparseRationals
 from cvxsvm.tables import count
 
 
@@ -19,6 +20,11 @@ def checked_points(X: Any) -> Rationals:
     """X as a matrix of exact, finite numbers."""
     if isinstance(X, Rationals):
         return X
+    if hasattr(X, "tocsr") and len(X.shape) == 2 and 0 not in X.shape:
+        m, d = X.shape
+        if m > limits.ROWS or d > limits.COLUMNS or m * d > limits.CELLS:
+            limits.require_sparse(m, d, X.nnz)
+        return SparseRationals.from_scipy(X, "X")
     array = as_array(X, "X")
     if array.size == 0:
         raise InputError(f"X is empty (shape {array.shape}). Give at least two rows and a column.")
@@ -29,6 +35,31 @@ def checked_points(X: Any) -> Rationals:
         )
     limits.require_shape(*array.shape)
     return Rationals.of(array, "X")
+
+
+def stored_for(kernel: Any, points: Rationals) -> Rationals:
+    """The points as the solver will hold them: dense wherever the dense limits allow."""
+    m, d = points.shape
+    if not isinstance(points, SparseRationals):
+        # scipy cannot hold fractions, so wide rows of them come with their zeros, as from `read`.
+        is_wide = points.fractions is not None and not limits.fits_dense(m, d, limits.CELLS)
+        if (
+            is_wide
+            and isinstance(kernel, Linear)
+            and np.count_nonzero(points.floats) <= limits.FILE_PAIRS
+        ):
+            return SparseRationals.from_dense(points)
+        return points
+    cells = limits.CELLS if points.entries.fractions is None else limits.FILE_DENSE_CELLS
+    if isinstance(kernel, Linear) and not limits.fits_dense(m, d, cells):
+        limits.require_sparse(m, d, len(points.entries))
+        return points
+    if isinstance(kernel, Kernel):
+        try:
+            limits.require_solvable(m, d, kernel.name)
+        except InputError as error:
+            raise InputError(f"{error} Only the linear kernel keeps sparse rows sparse.") from None
+    return points.dense()
 
 
 def is_infinite(C: Any) -> bool:
@@ -75,6 +106,7 @@ def checked_kernel(kernel: Any, points: Rationals) -> Kernel:
             "kernel must be cvxsvm.Linear(), Polynomial(...), RBF(...) or Precomputed(), "
             f"not {kernel!r}."
         )
-    m, d = points.floats.shape
-    limits.require_solvable(m, d, kernel.name)
+    if not isinstance(points, SparseRationals):
+        m, d = points.shape
+        limits.require_solvable(m, d, kernel.name)
     return kernel.for_data(points)

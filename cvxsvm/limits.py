@@ -4,8 +4,11 @@ from cvxsvm.errors import InputError
 
 ROWS = 2_000_000
 COLUMNS = 100_000
-CELLS = 40_000_000  # rows × columns; sparse input is made dense
+CELLS = 40_000_000  # rows × columns of a dense matrix
 WIDE_CELLS = 5_000_000  # min(rows, columns) × columns: that many rows can be free at once
+SPARSE_ROWS = 200_000  # these three are for sparse input that is too large to be made dense
+SPARSE_COLUMNS = 1_500_000
+SPARSE_ENTRIES = 10_000_000
 KERNEL_ROWS = 5_000  # for all that needs a kernel's whole matrix, or more than float64
 RBF_ROWS = 50_000
 FREE_ROWS = 8_000  # with more free support vectors, their categories stay undecided
@@ -30,7 +33,7 @@ FILE_BYTES = 100_000_000
 FILE_LINE = 4_000_000  # characters
 FILE_CELLS = 5_000_000  # of a table, used or not
 FILE_PAIRS = 3_000_000  # index:value pairs of a LIBSVM file
-FILE_DENSE_CELLS = 15_000_000  # rows × columns of a LIBSVM file
+FILE_DENSE_CELLS = 15_000_000  # rows × columns of a LIBSVM file; a larger one stays sparse
 FILE_EXPONENTS = 200_000_000  # digits that a file's long numbers and exponents stand for
 
 
@@ -45,6 +48,25 @@ def require_shape(rows: int, columns: int) -> None:
     require(rows, ROWS, "rows", "Use a sample of the rows.")
     require(columns, COLUMNS, "columns", "Use fewer features.")
     require(rows * columns, CELLS, f"cells ({rows:,} × {columns:,})", "Use fewer rows or features.")
+
+
+def fits_dense(m: int, d: int, cells: int) -> bool:
+    """Whether the linear kernel takes a dense matrix of this shape, and it has at most `cells`."""
+    return m <= ROWS and d <= COLUMNS and m * d <= cells and min(m, d) * d <= WIDE_CELLS
+
+
+def require_sparse(m: int, d: int, entries: int = 0) -> None:
+    """Refuse a matrix that must stay sparse, and is too large even so."""
+    require(d, SPARSE_COLUMNS, "columns", "Use fewer features.")
+    require(m, SPARSE_ROWS, "sparse rows", "Use a sample of the rows.")
+    require(entries, SPARSE_ENTRIES, "entries in a sparse matrix", "Use fewer rows or features.")
+
+
+def require_solvable_file(m: int, d: int, kernel: str) -> None:
+    if kernel == "linear" and not fits_dense(m, d, FILE_DENSE_CELLS):
+        require_sparse(m, d)
+    else:
+        require_solvable(m, d, kernel)
 
 
 def require_solvable(m: int, d: int, kernel: str) -> None:

@@ -246,7 +246,7 @@ def latex_of(optimum: object) -> str:
 def new_points(problem: Problem, X: ArrayLike) -> Rationals:
     """X as exact numbers, if it has the problem's columns."""
     points = checked_points(X)
-    found, expected = points.floats.shape[1], problem.X.shape[1]
+    found, expected = points.shape[1], problem.shape[1]
     if found != expected:
         what = "feature" if problem.kernel.has_coordinates else "training row"
         raise InputError(
@@ -256,7 +256,7 @@ def new_points(problem: Problem, X: ArrayLike) -> Rationals:
     ours, theirs = problem.feature_names or (), map(str, getattr(X, "columns", ()))
     if any(name != own and name in ours for name, own in zip(theirs, ours)):
         raise InputError(f"X has its columns in another order. Give them as {list(ours)}.")
-    return points
+    return points if problem.is_sparse else points.dense()
 
 
 def no_optimum(witness: NotSeparableError | None) -> dict[str, Any]:

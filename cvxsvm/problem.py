@@ -20,9 +20,11 @@ from cvxsvm.inputs import (
     checked_weights,
     is_infinite,
     require_choice,
+    stored_for,
 )
 from cvxsvm.kernels import Kernel, Linear
 from cvxsvm.rationals import Array, Number, Rationals, frozen, positive_number, to_float
+from cvxsvm.sparse_rationals import SparseRationals
 from cvxsvm.tables import Shown, count
 from cvxsvm.vectors import Vector
 
@@ -69,6 +71,7 @@ class Problem(Frozen, Immutable, Shown):
     each ξ_i. `intercept="none"` fixes b = 0, and `"penalized"` adds ½b².
 
     `X`, `y` (±1), `C`, `lam` and `sample_weight` are float64, and `exact` has the fractions.
+    A sparse X that is too large to solve as a dense one stays sparse, in `stored_X`.
 
     >>> problem = Problem([[0], [1], [3]], ["no", "yes", "yes"], C="1/2")
     >>> problem.y, problem.exact.lam
@@ -100,8 +103,8 @@ class Problem(Frozen, Immutable, Shown):
         require_choice("loss", loss, LOSSES)
         require_choice("intercept", intercept, INTERCEPTS)
         exact_C = math.inf if is_infinite(C) else positive_number(C, "C")
-        points = checked_points(X)
-        m, d = points.floats.shape
+        points = stored_for(kernel, checked_points(X))
+        m, d = points.shape
         signs, classes = labels.signs(y, positive)
         if len(signs) != m:
             raise InputError(
@@ -180,7 +183,23 @@ class Problem(Frozen, Immutable, Shown):
 
     @property
     def X(self) -> Array:
+        """Always a dense array. It is refused if the rows are sparse and it would be too large."""
         return self.exact.points.floats
+
+    @property
+    def stored_X(self) -> Array:
+        """X, or a scipy `csr_array` if `is_sparse`."""
+        return self.exact.points.stored
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.exact.points, SparseRationals)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns of X."""
+        m, d = self.exact.points.shape
+        return m, d
 
     @property
     def C(self) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import numbers
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from functools import cached_property
@@ -23,6 +23,7 @@ from cvxsvm.errors import InputError
 
 Array = NDArray[Any]
 Number = float | Fraction | Decimal | str
+Place = Callable[[int], tuple[int, ...]]  # where the kth number stands in the user's array
 EPS = 2.0**-52
 
 
@@ -143,19 +144,20 @@ class Rationals:
         vars(self).update(state, floats=frozen(state["floats"]))  # pickle makes arrays writable
 
     @classmethod
-    def of(cls, array: Array, name: str) -> Rationals:
+    def of(cls, array: Array, name: str, place: Place | None = None) -> Rationals:
         """A checked copy of `array`. `name` is what errors call it."""
+        place = place or (lambda k: tuple(map(int, np.unravel_index(k, array.shape))))
         if _fits_float64(array):
             floats, fractions = np.array(array, dtype=float, order="C"), None
         else:
-            fractions = _fractions(array, name)
+            fractions = _fractions(array, name, place)
             floats = to_floats(fractions.flat).reshape(array.shape)
         if not np.isfinite(floats).all():
             k = int(np.argmin(np.isfinite(floats)))
             cause = "NaN is not a number"
             if np.isinf(floats.flat[k]):
                 cause = "infinity, or a value past float64's range (1.8e308), is not allowed"
-            raise _bad_entry(name, k, array.shape, cause)
+            raise _bad_entry(name, place(k), cause)
         return cls(floats, fractions)
 
     def __getitem__(self, index: Any) -> Rationals:
@@ -164,6 +166,18 @@ class Rationals:
 
     def __len__(self) -> int:
         return len(self.floats)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.floats.shape
+
+    @property
+    def stored(self) -> Array:
+        """The floats as they are stored: `SparseRationals` gives a scipy matrix."""
+        return self.floats
+
+    def dense(self) -> Rationals:
+        return self
 
     @property
     def values(self) -> Array:
@@ -257,7 +271,7 @@ def as_array(values: Any, name: str) -> Array:
     return array
 
 
-def _fractions(array: Array, name: str) -> Array:
+def _fractions(array: Array, name: str, place: Place) -> Array:
     if set(map(type, array.flat)) == {Fraction}:
         return array.copy()
     fractions = np.empty(array.size, dtype=object)
@@ -265,7 +279,7 @@ def _fractions(array: Array, name: str) -> Array:
         try:
             fractions[k] = rational(value)
         except InputError as error:
-            raise _bad_entry(name, k, array.shape, str(error)) from None
+            raise _bad_entry(name, place(k), str(error)) from None
     return fractions.reshape(array.shape)
 
 
@@ -279,7 +293,7 @@ def _fits_float64(array: Array) -> bool:
     return array.dtype.kind in "bf" and array.dtype.itemsize <= 8
 
 
-def _bad_entry(name: str, k: int, shape: tuple[int, ...], cause: str) -> InputError:
-    where = ", ".join(str(i) for i in np.unravel_index(k, shape))
-    part = "row, or its column if that is not a feature" if len(shape) == 2 else "row"
+def _bad_entry(name: str, index: tuple[int, ...], cause: str) -> InputError:
+    where = ", ".join(map(str, index))
+    part = "row, or its column if that is not a feature" if len(index) == 2 else "row"
     return InputError(f"{name}[{where}]: {cause}. Correct the value or remove its {part}.")

@@ -31,7 +31,7 @@ def verify(problem: Problem, *, solver: str | None = None, tol: float = 1e-8) ->
     (True, 'verified')
     """
     require_problem(problem)
-    limits.require_verifiable(len(problem.y), problem.X.shape[1], problem.kernel.name)
+    limits.require_verifiable(len(problem.y), problem.shape[1], problem.kernel.name)
     runner = Runner(solver_name(solver), _checked_tolerance(tol))
 
     with np.errstate(all="ignore"):  # a solver's answer can be anything; inf and NaN fail checks

@@ -95,6 +95,7 @@ class Gram(ABC):
     constant: int
     error = fmpq(0)
     dimension: int | None = None  # of w, where w is held as coordinates
+    only_float64 = False  # whether an α of more bits is out of reach, however few the rows
 
     @abstractmethod
     def take(self, rows: Array, bits: int) -> Gram:

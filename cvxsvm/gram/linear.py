@@ -10,11 +10,8 @@ from typing import ClassVar
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz_mat
 
-from cvxsvm import progress
 from cvxsvm.gram.base import (
-    Decisions,
     Estimate,
-    Function,
     Gram,
     Kernel,
     Rows,
@@ -22,8 +19,11 @@ from cvxsvm.gram.base import (
     blocks,
     middle,
 )
+from cvxsvm.gram.hyperplane import Hyperplane
+from cvxsvm.gram.sparse import SparseGram
 from cvxsvm.gram.sums import exact_product
-from cvxsvm.rationals import EPS, Array, Rationals, column, divide, to_float, to_floats, to_fmpq
+from cvxsvm.rationals import EPS, Array, Rationals, column, to_floats, to_fmpq
+from cvxsvm.sparse_rationals import SparseRationals
 
 FEW_ROWS = 30  # up to so many, floats would save less than they cost
 # Up to so many entries are turned into integers once and for all. Floats convert far quicker.
@@ -43,7 +43,9 @@ class Linear(Kernel):
     def __call__(self, A: Array, B: Array) -> Array:
         return A @ B.T
 
-    def gram(self, points: Rationals, constant: int = 0) -> LinearGram:
+    def gram(self, points: Rationals, constant: int = 0) -> Gram:
+        if isinstance(points, SparseRationals):
+            return SparseGram(points, constant)
         return LinearGram(points, constant, use_floats=len(points) > FEW_ROWS)
 
 
@@ -162,36 +164,6 @@ class LinearGram(Gram):
         if not size < 1e300:
             return None
         return Estimate(self.points.floats @ rounded[:d] + rounded[d:].sum(), float(error))
-
-
-class Hyperplane(Function):
-    """f(z) = w·z + b"""
-
-    def __init__(self, w: fmpq_mat, b: fmpq) -> None:
-        self.w: fmpq_mat = w
-        self.b = b
-
-    def decide(self, points: Rationals) -> Decisions:
-        # All in integers: reducing a fraction for each point would cost more than the rest.
-        numerators, denominator = column([*self.w.entries(), self.b]).numer_denom()
-        *direction, offset = numerators.entries()
-        values = np.empty(len(points))
-        underflows = np.zeros(len(points))
-        for part in blocks(len(points), len(direction)):
-            progress.report(f"exact margins, row {part.start:,} of {len(points):,}")
-            N, D = points[part].integer_matrix()
-            products = (N * fmpz_mat(len(direction), 1, direction)).entries()
-            shift, below = offset * D, int(denominator * D)
-            values[part] = [divide(int(v + shift), below) for v in products]
-            for k in np.flatnonzero(values[part] == 0).tolist():
-                underflows[part.start + k] = (products[k] > -shift) - (products[k] < -shift)
-        return Decisions(values, np.sign(values) + underflows)
-
-    def estimate(self, points: Rationals) -> Estimate:
-        X, w, b = points.floats, to_floats(self.w.entries()), to_float(self.b)
-        size = np.abs(X) @ np.abs(w) + abs(b)
-        underflow = 1e-300 * (1 + np.abs(X).sum(axis=1) + np.abs(w).sum())
-        return Estimate(X @ w + b, 4 * EPS * (len(w) + 16) * size + underflow)
 
 
 def largest_entry(points: Rationals) -> fmpq:

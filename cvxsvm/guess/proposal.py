@@ -8,9 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxsvm import limits
+from cvxsvm.gram.sparse import SparseGram
 from cvxsvm.guess.features import guess_from_features
 from cvxsvm.guess.polish import polish
 from cvxsvm.guess.smo import Iterate, smo
+from cvxsvm.guess.sparse import guess_from_sparse_rows
 from cvxsvm.qp.form import StandardForm
 from cvxsvm.qp.presolve import Presolved
 from cvxsvm.rationals import Array
@@ -29,6 +31,8 @@ def propose(form: StandardForm) -> Array:
 
 
 def _methods(form: StandardForm) -> list[Callable[[StandardForm], Array | None]]:
+    if isinstance(form.gram, SparseGram):
+        return [guess_from_sparse_rows]
     if len(form) <= TINY:
         return []
     may_be_unbounded = form.is_hard.any() and form.gram.error == 0  # SMO finds no ray

@@ -32,7 +32,7 @@ def spread_by_index(problem: Problem, indices: Any, values: Array) -> Array:
 
 def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bool) -> Array:
     """One coefficient for each training row. Equal rows of a class share theirs by weight."""
-    m, d = problem.X.shape
+    m, d = problem.shape
     if vectors.size != len(values) * d or (vectors.ndim == 2 and vectors.shape[1] != d):
         raise InputError(
             f"rows has shape {vectors.shape}. Give one row of {d} features for each of the "

@@ -152,7 +152,7 @@ class Measurement:
 
 
 def _require_fit(problem: Problem, candidate: Candidate) -> None:
-    m, d = problem.X.shape
+    m, d = problem.shape
     if not isinstance(candidate, Candidate):
         raise InputError(
             f"Expected a Candidate, not {type(candidate).__name__}. Wrap the answer, as in "

@@ -35,7 +35,8 @@ FAR = 0.02  # a guessed slack below −FAR is expected to stay negative
 
 def solve_enclosed(form: StandardForm, guess: Array, effort: Effort) -> EnclosedSolution:
     """Prove at the lowest precision that gives `ENOUGH_DIGITS` and settles every sign."""
-    coarse = _enclose_in_floats(form, guess) if len(form) > ALWAYS_PRECISE else None
+    is_worth_trying = len(form) > ALWAYS_PRECISE or not can_refine(form)
+    coarse = _enclose_in_floats(form, guess) if is_worth_trying else None
     if coarse and coarse.is_narrow and coarse.enclosure.is_decided:
         return coarse
     if can_refine(form):
@@ -50,6 +51,8 @@ def solve_enclosed(form: StandardForm, guess: Array, effort: Effort) -> Enclosed
 
 def can_refine(form: StandardForm) -> bool:
     """Whether more bits are affordable. They cost far more for each kernel entry."""
+    if form.gram.only_float64:
+        return False
     return form.gram.dimension is not None or len(form.gram.points) <= limits.KERNEL_ROWS
 
 

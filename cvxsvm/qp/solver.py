@@ -25,6 +25,8 @@ def solve_form(
     After `effort` an enclosure is left wide. After `exact_effort` the exact method raises
     `OutOfEffort`.
     """
+    if form.gram.only_float64:
+        return solve_enclosed(form, guess, Effort(effort))
     if form.gram.error or _too_long_for_fractions(form, guess):
         solution = solve_enclosed(form, guess, Effort(effort))
         if form.gram.error or solution.is_narrow or effort < math.inf:
@@ -43,7 +45,8 @@ def refuse_twins(form: StandardForm) -> None:
 
     Under RBF no other ray exists, and rounded arithmetic would not find this one.
     """
-    if form.gram.dimension is not None or not form.is_hard.any():
+    exact_method_finds_it = form.gram.dimension is not None and not form.gram.only_float64
+    if exact_method_finds_it or not form.is_hard.any():
         return
     points = form.gram.points.first_equal[form.rows]
     best: dict[tuple[int, int, int], int] = {}  # the variable of greatest p, by point and sign

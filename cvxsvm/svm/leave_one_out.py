@@ -31,7 +31,7 @@ def _errors(optimum: Optimum) -> Array:
     if optimum.norm > 0:
         is_safe |= categories == Category.ON_MARGIN_ZERO
     rows = np.flatnonzero(problem.has_weight & ~is_error & ~is_safe)
-    limits.require_left_out(len(rows), problem.X.size)
+    limits.require_left_out(len(rows), problem.stored_X.size)
     for done, row in enumerate(rows.tolist()):
         progress.report(f"leaving out row {done + 1:,} of {len(rows):,}")
         is_error[row] = _is_error(problem, row)

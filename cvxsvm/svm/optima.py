@@ -43,7 +43,7 @@ class ProvenOptimum(Optimum):
     def __init__(self, problem: Problem, solution: Solution) -> None:
         vars(self).update(problem=problem, _solution=solution)
         low, high = (self._denoised(b) for b in intercept_range(solution))
-        w = solution.scores.w.entries()[: problem.X.shape[1]] if problem.is_linear else None
+        w = solution.scores.w.entries()[: problem.shape[1]] if problem.is_linear else None
         vars(self).update(
             objective=to_float(solution.value),
             w=None if w is None else to_floats(w),
@@ -243,6 +243,10 @@ class EnclosedOptimum(ProvenOptimum):
         if not self.problem.is_linear:
             fix = "The checker would take too long, so there is no certificate."
             limits.require(len(self.problem.y), limits.KERNEL_ROWS, "rows with a kernel", fix)
+        if self.problem.is_sparse:
+            fix = "It would list every 0 of these sparse rows, so there is none."
+            cells = math.prod(self.problem.shape)
+            limits.require(cells, limits.CERTIFICATE_CELLS, "cells in a certificate", fix)
         lower, upper = self.objective_bounds
         if upper == math.inf:
             raise CvxsvmError("No upper bound was proven, so there is no certificate. Lower C.")

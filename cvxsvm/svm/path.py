@@ -38,7 +38,7 @@ def solve_path(problem: Problem) -> Path:
     require_problem(problem)
     if reason := why_no_path(problem):
         raise InputError(reason)
-    limits.require_path(len(problem.y), problem.X.shape[1], problem.kernel.name)
+    limits.require_path(len(problem.y), problem.shape[1], problem.kernel.name)
     form = standard_form(problem.replace(C=1))
     return Path(problem, form, trace(form, propose))
 
@@ -171,7 +171,7 @@ class Path(Frozen, Shown):
         first: Vector[Category],
         last: Vector[Category],
     ) -> Piece:
-        form, d = self._form, self.problem.X.shape[1]
+        form, d = self._form, self.problem.shape[1]
         alpha = [
             by_row(form, part, fmpq(0)) for part in (segment.alpha.constant, segment.alpha.slope)
         ]
