@@ -57,6 +57,8 @@ class Relative(Frozen, Immutable, Shown, ABC):
     title: ClassVar[str]
     parameters: ClassVar[tuple[str, ...]]  # the names of the model's numbers, such as "nu"
 
+    is_sparse = False  # sparse rows are made dense
+
     exact: ExactData
     kernel: Kernel
     feature_names: tuple[str, ...] | None
