@@ -207,8 +207,7 @@ def test_reference_svc_in_a_grid_search():
     search = GridSearchCV(pipeline, {"referencesvc__C": [1e-3, 1]}, cv=3).fit(X[50:], y[50:])
     assert search.best_params_ == {"referencesvc__C": 1}
     assert pickle.loads(pickle.dumps(search)).score(X[50:], y[50:]) > 0.9
-    with pytest.raises(InputError, match="3 classes"):
-        pipeline.fit(X, y)
+    assert pipeline.fit(X, y).score(X, y) > 0.9
 
 
 @pytest.mark.filterwarnings("ignore")
