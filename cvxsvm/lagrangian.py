@@ -78,5 +78,6 @@ def _labels(y: Any) -> Array:
 def _arrays(*values: Any) -> list[Array]:
     # Halving an int gives a float, which would spoil a sum of fractions.
     exact = np.frompyfunc(lambda v: Fraction(v) if isinstance(v, int) else v, 1, 1)
-    arrays = [np.asarray(value) for value in values]
+    # A scipy LinearOperator stands for an X that is too large to write out.
+    arrays = [value if hasattr(value, "matvec") else np.asarray(value) for value in values]
     return [a if a.dtype.kind == "f" else np.asarray(exact(a.astype(object))) for a in arrays]

@@ -22,7 +22,7 @@ BLOCK = 200_000  # entries that are Python integers at one time, to bound memory
 class SparseRationals(Rationals):
     """Compressed rows: row i has the `entries` from `starts[i]` up to `starts[i + 1]`.
 
-    `columns` has the column of each entry, ascending within a row. No entry is 0. `floats` and
+    `indices` has the column of each entry, ascending within a row. No entry is 0. `floats` and
     `fractions` fill in the zeros on first use, and refuse a matrix that is too large for that.
 
     >>> X = SparseRationals.from_dense(Rationals.of(np.array([["0", "0.1"], ["2", "0"]]), "X"))
@@ -30,14 +30,14 @@ class SparseRationals(Rationals):
     [1/2, 2]
     """
 
-    def __init__(self, entries: Rationals, columns: Array, starts: Array, width: int) -> None:
+    def __init__(self, entries: Rationals, indices: Array, starts: Array, width: int) -> None:
         self.entries, self.width = entries, width
         # scikit-learn takes only 32-bit indices.
-        self.columns = frozen(columns.astype(np.int32))
+        self.indices = frozen(indices.astype(np.int32))
         self.starts = frozen(starts.astype(np.int32))
 
     def __reduce__(self) -> tuple[type, tuple[Rationals, Array, Array, int]]:
-        return SparseRationals, (self.entries, self.columns, self.starts, self.width)
+        return SparseRationals, (self.entries, self.indices, self.starts, self.width)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} × {self.width:,} sparse matrix of {len(self.entries):,} entries>"
@@ -74,7 +74,7 @@ class SparseRationals(Rationals):
     def _matrix_of(self, data: Array) -> csr_array:
         from scipy.sparse import csr_array
 
-        return csr_array((data, self.columns, self.starts), shape=self.shape)
+        return csr_array((data, self.indices, self.starts), shape=self.shape)
 
     def dense(self) -> Rationals:
         return Rationals(self.floats, self.fractions)
@@ -95,7 +95,7 @@ class SparseRationals(Rationals):
             m * d, limits.CELLS, f"cells, with the zeros filled in ({m:,} × {d:,}),", fix
         )
         filled = np.full((m, d), zero, dtype=entries.dtype)
-        filled[np.repeat(np.arange(m), np.diff(self.starts)), self.columns] = entries
+        filled[np.repeat(np.arange(m), np.diff(self.starts)), self.indices] = entries
         return filled
 
     # scipy cannot hold fractions, so it rearranges the entries' numbers, counted from 1.
@@ -123,7 +123,7 @@ class SparseRationals(Rationals):
         )
         starts = self.starts + np.arange(len(self.starts))
         return SparseRationals(
-            entries, np.insert(self.columns, ends, self.width), starts, self.width + 1
+            entries, np.insert(self.indices, ends, self.width), starts, self.width + 1
         )
 
     @property
@@ -137,7 +137,7 @@ class SparseRationals(Rationals):
         first, values = np.arange(len(self)), self.entries.values
         spans = [slice(start, end) for start, end in zip(self.starts, self.starts[1:])]
         for i, span in enumerate(spans):
-            key = self.columns[span].tobytes(), self.entries.floats[span].tobytes()
+            key = self.indices[span].tobytes(), self.entries.floats[span].tobytes()
             earlier = alike.setdefault(key, [])
             first[i] = next((k for k in earlier if (values[spans[k]] == values[span]).all()), i)
             if first[i] == i:
@@ -152,7 +152,7 @@ class SparseRationals(Rationals):
         for rows in self._blocks():
             start, end = self.starts[rows[0]], self.starts[rows[-1] + 1]
             integers, unit = self.entries[start:end].integers()
-            terms = integers * factors[self.columns[start:end]]
+            terms = integers * factors[self.indices[start:end]]
             below = denominator * unit
             for i, total in zip(rows.tolist(), np.add.reduceat(terms, self.starts[rows] - start)):
                 products[i] = fmpq(total, below)

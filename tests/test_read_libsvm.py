@@ -70,9 +70,9 @@ def test_times_do_not_make_a_table_libsvm(load):
         ("1:2 2:3", "Line 3 starts with '1:2'"),
         ("1,2 1:3", "Line 3 starts with '1,2'"),
         ("5 1:3", r"5 \(line 3\).*--classes"),
-        ("1 2000000000:1", "Line 3.*limit of 100,000"),
+        ("1 2000000000:1", "Line 3.*limit of 1,500,000"),
         ("1 1:1e999999999", "Line 3.*limit"),
-        ("1 100000:1\n" * 300, "limit of 15,000,000"),
+        ("1 100000:1\n" * 200_000, "limit of 200,000"),
     ],
     ids=lambda text: text[:20],
 )

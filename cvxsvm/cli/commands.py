@@ -109,7 +109,7 @@ def solve(
 ) -> Result:
     """Give the proven optimum alone."""
     _require_one_format(latex, json)
-    limit = limits.require_key if latex else limits.require_solvable
+    limit = limits.require_key if latex else limits.require_solvable_file
     problem, facts = _load(data, options, plot, certificate, limit)
     try:
         optimum = cvxsvm.solve(problem)
@@ -317,6 +317,7 @@ def _picture(result: Optimum | NotSeparableError | PathOverC, kind: str) -> byte
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # α must not crash a console that lacks it
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would redirect in a code page without α
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="cvxsvm")

@@ -67,7 +67,7 @@ class Options:
     decimal: Annotated[Text, _of_file("The decimal mark: . or ,")] = None
     encoding: Annotated[Text, _of_file("Such as utf-8 or cp1252.")] = None
 
-    def read(self, path: Path, limit: SizeLimit = limits.require_solvable) -> Dataset:
+    def read(self, path: Path, limit: SizeLimit = limits.require_solvable_file) -> Dataset:
         kernel, given = self._kernel().name, {name: getattr(self, name) for name in FILE_OPTIONS}
         return read(path, check_shape=lambda m, d: limit(m, d, kernel), **given)
 
@@ -80,6 +80,7 @@ class Options:
     def problem_on(self, data: Dataset, sample_weight: Any = None) -> Problem:
         X, names = data.X, data.feature_names
         if isinstance(self._kernel(), Precomputed) and data.index_base == 0 and X.shape[1] > len(X):
+            X = X if isinstance(X, np.ndarray) else X.values
             if (X[:, 0] != np.arange(1, len(X) + 1)).any():
                 raise InputError("Index 0 must number the rows 1, 2, 3, … Put them in that order.")
             X, names = X[:, 1:], names[1:]  # LIBSVM's serial numbers

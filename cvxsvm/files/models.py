@@ -183,9 +183,9 @@ def _number(word: str, line: int) -> float:
 
 def _pair(word: str, line: int) -> tuple[int, float]:
     index, _, value = word.partition(":")
-    if not index.isdecimal() or len(index) > 9 or int(index) > limits.COLUMNS:
+    if not index.isdecimal() or len(index) > 9 or int(index) > limits.SPARSE_COLUMNS:
         raise InputError(
             f"Line {line}: {word[:40]!r} is not index:value with an index up to "
-            f"{limits.COLUMNS:,}. Correct it."
+            f"{limits.SPARSE_COLUMNS:,}. Correct it."
         )
     return int(index), _number(value, line)

@@ -83,7 +83,12 @@ def _origin(X: Array) -> Array:
 
 
 def centred_features(problem: Problem) -> Array:
-    """The points in feature space, measured from their mean if b is free to make up for that."""
+    """The points in feature space, measured from their mean if b is free to make up for that.
+
+    For sparse rows it is a scipy `LinearOperator`, which can only multiply vectors.
+    """
+    if problem.is_sparse:
+        return _shifted(problem.stored_X, _sparse_centre(problem))
     X = problem.features
     if problem.intercept != "free":
         return X
@@ -94,8 +99,33 @@ def centred_features(problem: Problem) -> Array:
     return problem.memo["centred"]
 
 
+def _sparse_centre(problem: Problem) -> Array:
+    if problem.intercept != "free":
+        return np.zeros(problem.shape[1])
+    return problem.has_weight @ problem.stored_X / problem.has_weight.sum()
+
+
+def _shifted(X: Array, centre: Array) -> Array:
+    from scipy.sparse.linalg import aslinearoperator
+
+    ones = aslinearoperator(np.ones((X.shape[0], 1)))
+    return aslinearoperator(X) - ones @ aslinearoperator(centre[None])
+
+
+def _sparse_radius(problem: Problem) -> float:
+    """A row's distance is that of the origin, corrected in the columns where it has entries."""
+    X, centre = problem.exact.points[problem.has_weight].stored, _sparse_centre(problem)
+    largest = np.abs(X.data).max(initial=0) or 1.0
+    centre = centre / largest
+    rows, there = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), centre[X.indices]
+    corrections = np.bincount(rows, (X.data / largest - there) ** 2 - there**2, X.shape[0])
+    return float(np.sqrt(max(centre @ centre + corrections.max(), 0)) * largest) or 1.0
+
+
 def radius(problem: Problem) -> float:
     """R: the largest distance of a point from the mean (from 0 if b is not free), or else 1."""
+    if problem.is_sparse:
+        return _sparse_radius(problem)
     X = centred_features(problem)[problem.has_weight]
     largest = np.abs(X).max()
     return float(np.linalg.norm(X / largest, axis=1).max() * largest) if largest else 1.0

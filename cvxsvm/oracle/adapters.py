@@ -12,7 +12,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.models import L1_PENALISED, LOGISTIC, Model
 from cvxsvm.kernels import Kernel, Linear, kernel_by_name
 from cvxsvm.labels import label_key
-from cvxsvm.oracle.arrays import real_array, real_vector
+from cvxsvm.oracle.arrays import real_rows, real_vector
 from cvxsvm.oracle.matching import spread_by_index, spread_over_rows
 from cvxsvm.problem import LOSSES, Problem
 from cvxsvm.rationals import Array, to_float
@@ -79,20 +79,28 @@ def _read_estimator(problem: Problem, estimator: Any, sign: int) -> Parts:
     if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
         _require_kernel(problem, kernel_of(estimator))
     coef = sign * real_vector(estimator.dual_coef_, "dual_coef_")
-    index, vectors = estimator.support_, real_array(estimator.support_vectors_, "support_vectors_")
+    index = estimator.support_
+    vectors = real_rows(estimator.support_vectors_, "support_vectors_", problem.is_sparse)
     # SVC numbers the rows that are left once those of weight 0 are dropped.
     kept = np.flatnonzero(problem.has_weight)
     for rows in (kept, np.arange(len(problem.y))):
         if (
             index.max(initial=0) < len(rows)
-            and (vectors.size == 0 or np.array_equal(problem.X[rows[index]], vectors))
+            and (vectors.size == 0 or _are_equal(problem.stored_X[rows[index]], vectors))
             and (problem.y[rows[index]] * coef > 0).all()
         ):
             return _dual_parts(problem, spread_by_index(problem, rows[index], coef), b)
     return _dual_parts(problem, spread_over_rows(problem, vectors, coef, signed=True), b)
 
 
+def _are_equal(A: Array, B: Array) -> bool:
+    """For dense or sparse matrices."""
+    return A.shape == B.shape and (A != B).sum() == 0
+
+
 def _read_model(problem: Problem, model: Model, index_base: int, sign: int) -> Parts:
+    from scipy.sparse import csr_array
+
     b = sign * model.b
     if model.w is not None:
         return _primal_parts(problem, sign * model.w, b)
@@ -104,16 +112,20 @@ def _read_model(problem: Problem, model: Model, index_base: int, sign: int) -> P
     m, d = problem.shape
     if len(model.vectors) > m:
         raise InputError("The model has more support vectors than the data has rows. Check both.")
-    rows = np.zeros((len(model.vectors), d))
-    for row, vector in zip(rows, model.vectors):
+    columns, values, starts = [], [], [0]
+    for vector in model.vectors:
         for index, value in vector.items():
             if not 0 <= index - index_base < d:
                 raise InputError(
                     f"The model uses feature {index}, which the data lacks. Give the data that it "
                     "was trained on."
                 )
-            row[index - index_base] = value
-    return _dual_parts(problem, spread_over_rows(problem, rows, coef, signed=True), b)
+            columns.append(index - index_base)
+            values.append(float(value))
+        starts.append(len(values))
+    rows = csr_array((values, columns, starts), shape=(len(model.vectors), d))
+    vectors = rows if problem.is_sparse else rows.toarray()
+    return _dual_parts(problem, spread_over_rows(problem, vectors, coef, signed=True), b)
 
 
 def _dual_parts(problem: Problem, dual_coef: Array, b: float) -> Parts:
@@ -122,12 +134,13 @@ def _dual_parts(problem: Problem, dual_coef: Array, b: float) -> Parts:
 
 def _primal_parts(problem: Problem, w: Array, b: float) -> Parts:
     """The same function w·x + b, written for any last columns of X that the model never saw."""
-    unseen = problem.X[:, len(w) :]
+    unseen = problem.stored_X[:, len(w) :]
     zeros = np.zeros(unseen.shape[1])
-    if not unseen.any():  # LIBLINEAR has no weight for last columns of zeros
+    if (unseen != 0).sum() == 0:  # LIBLINEAR has no weight for last columns of zeros
         return {"w": np.append(w, zeros), "b": b}
     k = unseen[0, -1]
-    if problem.intercept == "none" and (unseen[:, -1] == k).all() and not unseen[:, :-1].any():
+    is_constant = k != 0 and (unseen[:, -1:] == k).sum() == len(problem.y)
+    if problem.intercept == "none" and is_constant and (unseen[:, :-1] != 0).sum() == 0:
         # A column of k stands for the intercept, as under intercept_scaling=k or -B k.
         return {"w": np.concatenate([w, zeros[:-1], [b / k]]), "b": 0.0}
     return {"w": w, "b": b}  # too short, which the audit says
@@ -177,9 +190,9 @@ def _misfit(problem: Problem, parts: Parts) -> tuple[bool, float]:
         return False, 0.0  # the audit refuses either reading
     with np.errstate(all="ignore"):  # a wrong answer can be of any size
         if "w" in parts:
-            f = problem.X @ parts["w"]
+            f = problem.stored_X @ parts["w"]
         elif problem.is_linear:
-            f = problem.X @ (parts["dual_coef"] @ problem.X)
+            f = problem.stored_X @ (parts["dual_coef"] @ problem.stored_X)
         else:
             f = problem.gram @ parts["dual_coef"]
         slack = np.maximum(0, 1 - problem.y * (f + parts["b"]))

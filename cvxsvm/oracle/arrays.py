@@ -8,6 +8,7 @@ import numpy as np
 
 from cvxsvm.errors import InputError
 from cvxsvm.rationals import Array, frozen, rational, to_float
+from cvxsvm.sparse_rationals import SparseRationals
 
 
 def real_array(values: Any, name: str) -> Array:
@@ -25,6 +26,13 @@ def real_array(values: Any, name: str) -> Array:
         return array.astype(float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold real numbers in a regular shape: {error}.") from None
+
+
+def real_rows(values: Any, name: str, sparse: bool) -> Array:
+    """`real_array`, but if `sparse` is set, a scipy matrix stays one."""
+    if sparse and hasattr(values, "tocsr"):
+        return SparseRationals.from_scipy(values, name).stored
+    return real_array(values, name)
 
 
 def real_vector(values: Any, name: str) -> Array:

@@ -14,7 +14,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.models import Model, read_answer
 from cvxsvm.immutable import Immutable
 from cvxsvm.oracle.adapters import model_parts, sklearn_parts
-from cvxsvm.oracle.arrays import real_array, real_vector
+from cvxsvm.oracle.arrays import real_rows, real_vector
 from cvxsvm.oracle.matching import spread_by_index, spread_over_rows
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.rationals import Array
@@ -92,7 +92,8 @@ class Candidate(Immutable):
         if rows is None:
             full = spread_by_index(problem, indices, values)
         else:
-            full = spread_over_rows(problem, real_array(rows, "rows"), values, signed)
+            vectors = real_rows(rows, "rows", problem.is_sparse)
+            full = spread_over_rows(problem, vectors, values, signed)
         if signed:
             return cls(b=b, alpha=full * problem.y + 0.0, dual_coef=full)
         return cls(b=b, alpha=full)

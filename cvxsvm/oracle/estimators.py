@@ -74,13 +74,18 @@ def _pose_svc(svc: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Ca
 
 
 def _pose_linear_svc(svc: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Candidate]:
+    from scipy import sparse
+
     _require_two_class_svm(svc)
     intercept = "penalized" if svc.fit_intercept else "none"
     problem = Problem(X, y, svc.C, loss=svc.loss, intercept=intercept, sample_weight=sample_weight)
     problem = _weighted(problem, svc, balance_by_weight=True)
     if svc.fit_intercept and svc.intercept_scaling != 1:
         column = np.full(len(problem.y), svc.intercept_scaling)
-        wider = np.column_stack([problem.X, column])
+        if problem.is_sparse:
+            wider = sparse.hstack([problem.stored_X, sparse.csr_array(column[:, None])])
+        else:
+            wider = np.column_stack([problem.X, column])
         problem = problem.replace(X=wider, intercept="none")
         return problem, Candidate.from_sklearn(problem, svc)  # svc does not take the wider rows
     return problem, _with_functions(Candidate.from_sklearn(problem, svc), problem, svc)
@@ -193,8 +198,8 @@ def _with_functions(candidate: Candidate, problem: Problem, estimator: Any) -> C
 
 
 def _decision(estimator: Any, sign: int, rows: Array) -> Array:
-    return sign * estimator.decision_function(np.array(rows))
+    return sign * estimator.decision_function(rows.copy())
 
 
 def _predict(estimator: Any, sign: int, rows: Array) -> Array:
-    return np.where(estimator.predict(np.array(rows)) == estimator.classes_[1], sign, -sign)
+    return np.where(estimator.predict(rows.copy()) == estimator.classes_[1], sign, -sign)

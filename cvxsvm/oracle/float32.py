@@ -17,8 +17,8 @@ def float32_message(found: Measurement) -> str | None:
     if not 0 < len(support) * len(alpha) <= 2e9:
         return None
     c, true, rounded = (alpha * problem.y)[support], [], []
-    X = problem.X
-    for rows in np.array_split(np.arange(len(X)), 1 + len(support) * len(X) // 2**22):
+    X = problem.stored_X
+    for rows in np.array_split(np.arange(len(alpha)), 1 + len(support) * len(alpha) // 2**22):
         K = X[rows] @ X[support].T if problem.is_linear else problem.gram[np.ix_(rows, support)]
         true.append(K @ c)
         rounded.append(K.astype(np.float32) @ c)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -33,18 +34,21 @@ def spread_by_index(problem: Problem, indices: Any, values: Array) -> Array:
 def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bool) -> Array:
     """One coefficient for each training row. Equal rows of a class share theirs by weight."""
     m, d = problem.shape
-    if vectors.size != len(values) * d or (vectors.ndim == 2 and vectors.shape[1] != d):
+    size = math.prod(vectors.shape)
+    if size != len(values) * d or (vectors.ndim == 2 and vectors.shape[1] != d):
         raise InputError(
             f"rows has shape {vectors.shape}. Give one row of {d} features for each of the "
             f"{len(values)} coefficients."
         )
-    if not (np.isfinite(vectors).all() and np.isfinite(values).all()):
+    entries = vectors.data if hasattr(vectors, "tocsr") else vectors
+    if not (np.isfinite(entries).all() and np.isfinite(values).all()):
         return np.full(m, np.nan)
-    points, point_of = np.unique(problem.X, axis=0, return_inverse=True)
+    match = _match_sparse if problem.is_sparse else _match_dense
+    point_of, nearest = match(problem.stored_X, vectors.reshape(len(values), d))
     copies, given = defaultdict(list), defaultdict(list)
-    for i, point in enumerate(point_of.ravel().tolist()):
+    for i, point in enumerate(point_of.tolist()):
         copies[point].append(i)
-    for point, value in zip(_nearest(points, vectors.reshape(-1, d)).tolist(), values):
+    for point, value in zip(nearest.tolist(), values):
         given[point].append(value)
 
     full = np.zeros(m)
@@ -68,17 +72,56 @@ def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bo
     return full
 
 
-def _nearest(points: Array, vectors: Array) -> Array:
+def _match_dense(X: Array, vectors: Array) -> tuple[Array, Array]:
+    """A number for each row of X, the same for equal rows; and that of each vector's row."""
+    points, point_of = np.unique(X, axis=0, return_inverse=True)
+    return point_of.ravel(), _nearest(points, vectors, np.arange(len(vectors)))
+
+
+def _match_sparse(X: Array, vectors: Array) -> tuple[Array, Array]:
+    """`_match_dense`, among the rows that have entries in the same columns as the vector."""
+    ours, theirs = _by_pattern(X), _by_pattern(vectors)
+    point_of, nearest = np.arange(X.shape[0]), np.zeros(vectors.shape[0], dtype=int)
+    for pattern, given in theirs.items():
+        numbers, rows = np.array(list(given)), np.array(list(ours[pattern]))
+        if len(rows) == 0:
+            raise _stranger(numbers[0])
+        points, first, same = np.unique(
+            list(ours[pattern].values()), axis=0, return_index=True, return_inverse=True
+        )
+        point_of[rows] = rows[first[same.ravel()]]
+        nearest[numbers] = rows[first[_nearest(points, np.array(list(given.values())), numbers)]]
+    return point_of, nearest
+
+
+def _by_pattern(matrix: Array) -> dict[bytes, dict[int, Array]]:
+    """Each row's entries, filed by their columns. A 0 is appended, so that none is empty."""
+    from scipy.sparse import csr_array
+
+    rows = csr_array(matrix).sorted_indices()
+    rows.eliminate_zeros()
+    found: dict[bytes, dict[int, Array]] = defaultdict(dict)
+    for i, (start, end) in enumerate(zip(rows.indptr, rows.indptr[1:])):
+        found[rows.indices[start:end].astype(int).tobytes()][i] = np.append(rows.data[start:end], 0)
+    return found
+
+
+def _stranger(number: int) -> InputError:
+    return InputError(
+        f"Support vector {number} is not a row of X. Give the data that the solver was trained "
+        "on, scaled as it was then."
+    )
+
+
+def _nearest(points: Array, vectors: Array, numbers: Array) -> Array:
+    """The index of each vector's point. Errors call the vectors by their `numbers`."""
     from scipy.spatial import KDTree
 
     size = np.abs(points).max(axis=0)
     size[size == 0] = 1
     distance, index = KDTree(points / size).query(vectors / size, k=2, p=np.inf)
     if (stranger := distance[:, 0] > ROUNDING).any():
-        raise InputError(
-            f"Support vector {stranger.argmax()} is not a row of X. Give the data that the solver "
-            "was trained on, scaled as it was then."
-        )
+        raise _stranger(numbers[stranger.argmax()])
     for k in np.flatnonzero(distance[:, 1] <= ROUNDING):
         apart = np.abs(points[index[k, 0]] - points[index[k, 1]])
         if (
@@ -86,7 +129,7 @@ def _nearest(points: Array, vectors: Array) -> Array:
             and apart.max() > 1e-4 * np.ptp(points, axis=0).max()
         ):
             raise InputError(
-                f"Support vector {k} has too few digits to tell which row it is. Give indices, or "
-                "centre the data."
+                f"Support vector {numbers[k]} has too few digits to tell which row it is. Give "
+                "indices, or centre the data."
             )
     return index[:, 0]

@@ -71,11 +71,12 @@ class Measurement:
             self.w = proven.w + moved
             self._add_w("w = Σ α·y·x", moved)
             self._add_alpha(self.alpha, moved)
-            self.g = self.g + (problem.X @ moved if problem.is_linear else problem.gram @ change)
+            shift = problem.stored_X @ moved if problem.is_linear else problem.gram @ change
+            self.g = self.g + shift
             if b is None and problem.intercept == "penalized":
                 b = optimum.b + change.sum()
         if candidate.w is not None:
-            self.w, self.g = candidate.w, problem.X @ candidate.w
+            self.w, self.g = candidate.w, problem.stored_X @ candidate.w
             self._add_w("w", candidate.w - proven.w)
         if b is None and problem.intercept == "none":
             b = 0.0

@@ -109,11 +109,16 @@ def _options(found: Measurement, tol: float, vary_C: bool) -> Iterator[Explanati
         tried = (_try(found, problem, C_CHANGES, C=C) for C in _formulas(problem).values())
         yield from filter(None, tried)
         return
-    small = problem.features.size <= SMALL and (problem.is_linear or len(problem.y) <= 60)
+    small = _size(problem) <= SMALL and (problem.is_linear or len(problem.y) <= 60)
     for changes, kind in kinds if vary_C else []:
         C = _fitted_C(found, kind) if small or not changes else None
         if C and (option := _try(found, kind, changes + C_CHANGES, C=C)):
             yield option
+
+
+def _size(problem: Problem) -> int:
+    """How many numbers its points take to store."""
+    return (problem.stored_X if problem.is_linear else problem.features).size
 
 
 def _try(found: Measurement, kind: Problem, changes: float = 0, **more: Any) -> Explanation | None:
@@ -142,7 +147,7 @@ def _variant(problem: Problem, kind: Problem, **changes: Any) -> Problem:
     if key in kept:
         return kept[key]
     other = problem.replace(**now | changes)
-    if len(kept) * problem.features.size < 2_000_000 and len(kept) < 200:
+    if len(kept) * _size(problem) < 2_000_000 and len(kept) < 200:
         kept[key] = other
     return other
 

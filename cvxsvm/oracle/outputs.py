@@ -18,7 +18,10 @@ NEW_POINTS = 200
 
 
 class Probes(NamedTuple):
-    """The training rows that play a part, then new points, each between two of those rows."""
+    """The training rows that play a part, then new points, each between two of those rows.
+
+    They are scipy matrices if the problem is sparse.
+    """
 
     rows: Array
     new: Array
@@ -35,9 +38,13 @@ class Outputs(NamedTuple):
 
 def probes(problem: Problem) -> Probes:
     """The same points every time. Each joins the two classes, so many are near the boundary."""
-    rows, y = problem.X[problem.has_weight], problem.y[problem.has_weight]
+    rows, y = problem.stored_X[problem.has_weight], problem.y[problem.has_weight]
     rng = np.random.default_rng(0)
     ends = np.array([rng.choice(np.flatnonzero(y == s), NEW_POINTS) for s in (y[0], -y[0])])
+    if problem.is_sparse:
+        first, difference = rows[ends[0]], rows[ends[1]] - rows[ends[0]]
+        difference.data *= rng.integers(0, 65, difference.size) / 64
+        return Probes(rows, first + difference, ends)
     # A share for each feature takes a point out of the span of the rows, where w can be wrong
     # unseen. A row of a precomputed kernel belongs to a point only if it is mixed as a whole.
     width = rows.shape[1] if problem.kernel.has_coordinates else 1
@@ -77,10 +84,10 @@ def outputs_of(problem: Problem, candidate: Candidate) -> Outputs:
 def _call(function: Callable[[Array], object], name: str, problem: Problem) -> Array:
     points, values = probes(problem), []
     for X in (points.rows, points.new):
-        value = np.asarray(function(X))
-        if value.shape not in [(len(X),), (len(X), 1), (1, len(X))]:
+        value, m = np.asarray(function(X)), X.shape[0]
+        if value.shape not in [(m,), (m, 1), (1, m)]:
             raise InputError(
-                f"{name} gave an array of shape {value.shape} for {len(X):,} rows. It must give "
+                f"{name} gave an array of shape {value.shape} for {m:,} rows. It must give "
                 "one value for each row that it is passed."
             )
         values.append(value.ravel())

@@ -15,7 +15,7 @@ from cvxsvm.rationals import to_float, to_text
 
 def problem_code(problem: Problem) -> str | None:
     """None if the problem is too large to read."""
-    if len(problem.y) > 24 or problem.X.size > 100:
+    if len(problem.y) > 24 or math.prod(problem.shape) > 100:
         return None
     exact, kernel = problem.exact, problem.kernel
     arguments = [f"X={_literal(exact.X)}", f"y={_literal(exact.y)}", f"C={_literal(exact.C)}"]

@@ -43,7 +43,7 @@ def is_w_without_y(found: Measurement, tol: float) -> bool:
     if found.candidate.w is None:
         return False
     alpha = found.proven.optimum.alpha if found.alpha is None else found.alpha
-    slip = alpha @ found.problem.X
+    slip = alpha @ found.problem.stored_X
     if np.linalg.norm(slip) <= 1e-6 * found.proven.w_unit:  # w = 0 has likelier causes
         return False
     size = min(np.linalg.norm(slip), np.linalg.norm(slip - found.proven.w) / 3)
@@ -53,7 +53,7 @@ def is_w_without_y(found: Measurement, tol: float) -> bool:
 def standardized_form(found: Measurement, tol: float) -> str | None:
     """How the answer is written, if it is the optimum for columns of mean 0 and variance 1."""
     problem, candidate = found.problem, found.candidate
-    if not problem.kernel.has_coordinates:
+    if not problem.kernel.has_coordinates or problem.is_sparse:  # centring would fill it in
         return None
     mean, varies = problem.X.mean(axis=0), np.ptp(problem.X, axis=0) > 0
     for ddof in (0, 1):  # NumPy divides the variance by m, and pandas and R by m − 1

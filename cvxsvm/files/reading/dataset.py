@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cvxsvm.files.reading.wording import Facts, listed
 from cvxsvm.immutable import Immutable
 from cvxsvm.rationals import Array
+from cvxsvm.sparse_rationals import SparseRationals
 from cvxsvm.tables import Block, Shown, Table, count
 
 
@@ -14,11 +15,14 @@ from cvxsvm.tables import Block, Shown, Table, count
 class Dataset(Immutable, Shown):
     """`Problem(data.X, data.y)` keeps the file's decimals exact, since X holds fractions.
 
+    X is an array, unless a LIBSVM file is too large to have its zeros filled in. Then it is a
+    `SparseRationals`, which `Problem` and `predict` take, and `X.stored` is a scipy matrix.
+
     `dropped` counts the rows left out for a missing value. `index_base` is 0 for a LIBSVM file
     that uses the index 0, and 1 for every other file.
     """
 
-    X: Array
+    X: Array | SparseRationals
     y: Array
     feature_names: tuple[str, ...]
     label_name: str

@@ -18,7 +18,8 @@ from cvxsvm.files.reading.lines import COMMENT, SMALLER
 from cvxsvm.files.reading.notation import ZERO, MissingValue, Numbers, is_missing
 from cvxsvm.files.reading.options import Column, Options
 from cvxsvm.files.reading.wording import Facts, quoted
-from cvxsvm.rationals import rational
+from cvxsvm.rationals import Array, Rationals, rational
+from cvxsvm.sparse_rationals import SparseRationals
 from cvxsvm.tables import count
 
 _INDEX = re.compile(r"\s([0-9]+):")
@@ -65,6 +66,34 @@ def parse_pairs(
     return values
 
 
+class _Pairs:
+    """The values that are not 0, row by row."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self.starts = width, [0]
+        self.columns: list[int] = []
+        self.values: list[Fraction] = []
+
+    def add_row(self, row: dict[int, Fraction]) -> None:
+        columns = sorted(row)
+        self.columns += columns
+        self.values += [row[j] for j in columns]
+        self.starts.append(len(self.columns))
+
+    def _fractions(self) -> Array:
+        return np.fromiter(self.values, dtype=object, count=len(self.values))
+
+    def dense(self) -> Array:
+        m = len(self.starts) - 1
+        X = np.full((m, self.width), ZERO, dtype=object)
+        X[np.repeat(np.arange(m), np.diff(self.starts)), self.columns] = self._fractions()
+        return X
+
+    def sparse(self) -> SparseRationals:
+        entries = Rationals.of(self._fractions(), "X")
+        return SparseRationals(entries, np.array(self.columns), np.array(self.starts), self.width)
+
+
 def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
     if options.label not in (None, 1, "1", "label") or options.header or options.decimal == ",":
         raise InputError(
@@ -90,23 +119,23 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
     if options.drop_missing:
         kept -= sum(_lacks_a_value(lines[line_numbers[i] - 1], unused) for i in selection.rows)
     options.check_shape(kept, d)
-    what = f"cells, with the zeros filled in ({m:,} × {d:,}),"
-    limits.require(m * d, limits.FILE_DENSE_CELLS, what, "Use fewer rows, or --features a,b.")
+    is_dense = m * d <= limits.FILE_DENSE_CELLS and max(features) <= limits.COLUMNS
+    if not is_dense:
+        limits.require_sparse(kept, d)
 
-    X = np.full((m, d), ZERO, dtype=object)
+    pairs = _Pairs(d)
     column = {index: k for k, index in enumerate(features)}
-    numbers, filled, queries = Numbers(), 0, 0
-    for i in selection.rows:
+    numbers, queries = Numbers(), 0
+    for done, i in enumerate(selection.rows):
         line = line_numbers[i]
-        if filled % 10_000 == 0:
+        if done % 10_000 == 0:
             progress.report(f"reading line {line:,} of {len(lines):,}")
         tokens = _tokens(lines[line - 1], unused)
         if tokens and tokens[0].startswith("qid:"):
             tokens, queries = tokens[1:], queries + 1
         try:
-            for index, value in parse_pairs(tokens, line, numbers).items():
-                X[filled, column[index]] = value
-            filled += 1
+            found = parse_pairs(tokens, line, numbers)
+            pairs.add_row({column[index]: value for index, value in found.items() if value})
         except MissingValue as error:
             selection.miss(i, str(error))
     y, dropped = selection.finish(options.drop_missing)
@@ -116,7 +145,8 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
         facts.append(("skipped", f"{count(len(comments), 'comment')}, from line {comments[0]}"))
     names = tuple(f"x{index}" for index in features)
     kind = f"LIBSVM format, indices from {base}"
-    return Dataset(X[:filled], y, names, "label", dropped, base, kind, tuple(facts))
+    X = pairs.dense() if is_dense else pairs.sparse()
+    return Dataset(X, y, names, "label", dropped, base, kind, tuple(facts))
 
 
 def libsvm_text(X: Iterable[Iterable[Any]], y: Iterable[Any]) -> str:
@@ -171,10 +201,10 @@ def _survey(lines: list[str]) -> tuple[list[int], list[str], set[int]]:
 
 
 def _index(digits: str, line: int) -> int:
-    if len(digits) > 20 or int(digits) > limits.COLUMNS:
+    if len(digits) > 20 or int(digits) > limits.SPARSE_COLUMNS:
         raise InputError(
-            f"Line {line}: the index {quoted(digits)} is past the limit of {limits.COLUMNS:,} "
-            "columns. Number the features from 1, without gaps."
+            f"Line {line}: the index {quoted(digits)} is past the limit of "
+            f"{limits.SPARSE_COLUMNS:,} columns. Number the features from 1, without gaps."
         )
     return int(digits)
 
