@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import warnings
 from collections.abc import Mapping
@@ -77,7 +78,7 @@ def check_solver(
     expected, skipped = _reasons(xfail, "xfail"), _reasons(skip, "skip")
     if all(case.name in skipped for case in chosen):
         raise InputError("skip names every case, so a pass would show nothing. Skip fewer.")
-    show = partial(print, flush=True) if verbose else lambda text: None
+    show = _print if verbose else lambda text: None
     if timeout is None:
         return survey(partial(_judge, solver, tol), chosen, expected, skipped, show)
     seconds = min(to_float(positive_number(timeout, "timeout")), threading.TIMEOUT_MAX)
@@ -108,3 +109,9 @@ def _reasons(given: Mapping[str, str] | None, option: str) -> Mapping[str, str]:
             f"{option} names {unknown}, but no case has that name. See `cvxsvm cases`."
         )
     return given
+
+
+def _print(text: object) -> None:
+    """Spell out what the caller's output cannot encode, so that printing never loses the result."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(str(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)

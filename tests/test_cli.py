@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -11,10 +12,11 @@ from reference import ROOT, run_cli
 from typer.testing import CliRunner
 
 import cvxsvm
-from cvxsvm import limits
+from cvxsvm import Candidate, limits
 from cvxsvm.cli.commands import app
 from cvxsvm.files import output
 from cvxsvm.floats import solutions
+from cvxsvm.testing import cases, check_solver
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's terminals or limits")
 
@@ -123,7 +125,30 @@ def test_users_text_is_printed_as_typed(cli, tmp_path):
 
 def test_a_console_without_greek_letters():
     done = run_cli("verify", env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert done.returncode == 0 and "verified" in done.stdout
+    assert done.returncode == 0 and "verified" in done.stdout and "Σ α y x" in done.stdout
+
+
+def test_check_solver_returns_where_output_is_not_utf8(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    small = {case.name: "not needed" for case in cases() if len(case.problem.y) > 3}
+    result = check_solver(lambda problem: Candidate(alpha=0 * problem.y), skip=small)
+    assert not result and b"\\u03b1" in sys.stdout.buffer.getvalue()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("trouble", ["full disk", "closed pipe"])
+def test_output_that_cannot_be_written_loses_no_file(cli, tmp_path, trouble):
+    if trouble == "full disk":
+        output = os.open("/dev/full", os.O_WRONLY)
+    else:
+        reader, output = os.pipe()
+        os.close(reader)
+    command = [sys.executable, "-m", "cvxsvm", "solve", "data.csv", "--certificate", "proof.json"]
+    done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, encoding="utf-8")
+    os.close(output)
+    assert done.returncode == {"full disk": 2, "closed pipe": 141}[trouble]
+    assert ("No space left" in done.stderr) == (trouble == "full disk")
+    assert "fault in cvxsvm" not in done.stderr and cli("check proof.json").exit_code == 0
 
 
 def test_exported_cases_go_through_libsvm_and_back(cli, tmp_path):
@@ -208,7 +233,7 @@ def test_limits_are_refused_under_a_memory_cap(tmp_path, text, options):
 def test_the_rows_that_stay_are_counted_before_any_number_is_read(
     cli, tmp_path, monkeypatch, row, options
 ):
-    monkeypatch.setattr(limits, "KERNEL_ROWS", 4)
+    monkeypatch.setattr(limits, "RBF_ROWS", 4)
     rows = [(1, 1, 0), (2, 2, 1), (3, "nan", 0), (4, 4, 1), (5, 5, 0)]
 
     def solve(rows, more):

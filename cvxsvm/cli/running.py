@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import sys
@@ -19,6 +20,7 @@ from cvxsvm.files import output
 from cvxsvm.tables import printable
 
 HOLDS, FAILS, BAD_INPUT, INCONCLUSIVE, INTERNAL_ERROR, INTERRUPTED = 0, 1, 2, 3, 4, 130
+PIPE_CLOSED = 141
 T = TypeVar("T")
 
 
@@ -34,10 +36,12 @@ class Result:
 def run(command: Callable[[], Result]) -> int:
     try:
         result = _watch(command)
-        print(result.text, flush=True)
+        failure = _print(result.text)
         for path, make in result.files.items():
             output.write(path, _watch(make))
             _complain(f"wrote {path}")
+        if failure is not None:
+            os._exit(failure)  # a normal exit would try to print the rest, and fail again
         return result.code
     except CvxsvmError as error:
         _complain(f"error: {error}")
@@ -45,8 +49,9 @@ def run(command: Callable[[], Result]) -> int:
     except MemoryError:
         _complain("error: this needs more memory than there is. Use fewer rows or features.")
         return BAD_INPUT
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os._exit(141)
+    except OSError as error:  # the machine's trouble, such as a full disk, and no fault of ours
+        _complain(f"error: {error}")
+        return BAD_INPUT
     except KeyboardInterrupt:
         _complain("interrupted")
         os._exit(INTERRUPTED)  # the worker may be inside a solver, and is not waited for
@@ -55,8 +60,21 @@ def run(command: Callable[[], Result]) -> int:
         return INTERNAL_ERROR
 
 
+def _print(text: str) -> int | None:
+    """Gives an exit code if the text could not be delivered. The files are still written."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return PIPE_CLOSED
+    except OSError as error:
+        _complain(f"error: cannot write the output: {error.strerror}. Send it somewhere else.")
+        return BAD_INPUT
+    return None
+
+
 def _complain(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # standard error may be closed or full too
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def _watch(work: Callable[[], T]) -> T:

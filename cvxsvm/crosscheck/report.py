@@ -100,7 +100,7 @@ class Report(Immutable, Shown):
             return f"{lead}, but floats did not confirm it here."
         if self.optimum is None:
             return f"{lead}.\nHere no hard margin exists, and the witness proves it."
-        return f"{lead}, and cvxpy's answers agree here."
+        return f"{lead}, and cvxpy agrees."
 
     def _notes(self) -> list[str]:
         """Each sentence once. A refutation speaks for itself, and explains the other failures."""

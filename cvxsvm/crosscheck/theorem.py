@@ -62,11 +62,21 @@ class Theorem(Board):
         return {"ok": self.ok, "loss": self.loss, "intercept": self.intercept, "steps": steps}
 
     def summary(self) -> list[Block]:
-        """A line for each step, for the report of `verify`."""
-        rows = [(step.statement, "proven" if step else "FAILS") for step in self.steps]
-        faults = [f"Step {k}: {f}." for k, step in enumerate(self.steps, 1) for f in step.faults]
-        table = Table(rows, ("for all data, by algebra on the cvxpy programs", ""))
-        return [table, "\n".join(faults)] if faults else [table]
+        """For the report of `verify`: what is proven, or else each step and its faults."""
+        if not self.ok:
+            rows = [(step.statement, "proven" if step else "FAILS") for step in self.steps]
+            faults = [
+                f"Step {k}: {f}." for k, step in enumerate(self.steps, 1) for f in step.faults
+            ]
+            return [Table(rows, ("for all data", "")), "\n".join(faults)]
+        if self.loss == "hinge":
+            rest = "hard margin = soft margin once C ≥ max α; KKT leaves seven categories"
+        else:
+            rest = "the hard margin's dual is its limit at C = ∞; KKT leaves five categories"
+        return [
+            "Proven for all data, by algebra on the cvxpy programs themselves:\n"
+            f"  soft margin = dual = C·m × hinge, with w = Σ α y x\n  {rest}"
+        ]
 
     def sections(self, notation: Notation) -> list[Section]:
         sections: list[Section] = [(PREAMBLE, [])]
