@@ -233,7 +233,7 @@ WRONG = [
     ("6.1", squared_dual_with_a_slip, "where the dual has −(1/(4 C)) Σ α_i²"),
     ("6.2", Problem([[0], [1]], [-1, 1]), "equally many"),
     ("7.1", negates_b, "wrong_intercept"),
-    ("7.2", ignores_weights, "weights"),
+    ("7.2", ignores_weights, "weighted rows"),
     ("8.1", 1, "too large"),
     ("8.2", "5/4", "a smaller one"),
     ("8.2", 0.62, "total slack"),

@@ -201,14 +201,17 @@ def flipped_solver(answer: object) -> Fault:
         return None
     if survey:
         return "That solver passes every case, so it has no bug for the oracle to name."
-    return f"The oracle finds another fault:\n\n{survey}"
+    return f"The oracle finds another fault:\n\n{survey.outcome}"
 
 
 def weighted_solver(answer: object) -> Fault:
     if not callable(answer):
         return "Give the function itself, as in `answer = my_solver`."
     survey = check_solver(answer, sample_weight=True, verbose=False)
-    return None if survey else f"check_solver(answer, sample_weight=True) says:\n\n{survey}"
+    if survey:
+        return None
+    call = "check_solver(answer, sample_weight=True)"
+    return f"{call} fails {len(survey.failed)} cases, such as this:\n\n{survey.outcome}"
 
 
 def w_on_the_first_piece(answer: object) -> Fault:
