@@ -6,7 +6,7 @@ from functools import singledispatch
 from typing import Any, overload
 
 from cvxsvm.optimum import Optimum
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, require_problem
 from cvxsvm.svm import solve as svm
 
 
@@ -18,7 +18,8 @@ def solve_model(problem: Any) -> Any:
 
 @singledispatch
 def verify_model(problem: Any, solver: str | None, tol: float) -> Any:
-    """What `verify` does with each type. `crosscheck/verify.py` registers the SVM's."""
+    """What `verify` does with each type. The modules of `crosscheck/` register them."""
+    require_problem(problem)
     raise NotImplementedError
 
 

@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any, overload
 
 import numpy as np
 
 from cvxsvm import limits
+from cvxsvm.crosscheck import pairs, relatives  # noqa: F401 (they register their verify)
 from cvxsvm.crosscheck.answers import answers_to, answers_without_optimum
 from cvxsvm.crosscheck.checks import REFUTED
 from cvxsvm.crosscheck.counterexample import refute
 from cvxsvm.crosscheck.report import Report
 from cvxsvm.crosscheck.runs import Runner
 from cvxsvm.crosscheck.theorem import theorem_for
+from cvxsvm.dispatch import verify_model
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.floats.settings import solver_name
-from cvxsvm.problem import Problem, require_problem
+from cvxsvm.problem import Problem
 from cvxsvm.rationals import positive_number, to_float
 from cvxsvm.svm.solve import solve
 
 
-def verify(problem: Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report:
+@overload
+def verify(problem: Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report: ...
+@overload
+def verify(problem: object, *, solver: str | None = None, tol: float = 1e-8) -> Any: ...
+def verify(problem: object, *, solver: str | None = None, tol: float = 1e-8) -> Any:
     """Prove the four programs equivalent for all data, and check cvxpy's answers on this problem.
 
     `tol` bounds objectives and residuals, each relative to the scale that its check states.
-    Distances in w and in margins get √tol.
+    Distances in w and in margins get √tol. One of `cvxsvm.relatives` has its own programs checked.
 
     >>> report = verify(Problem([[3, 3], [4, 3], [1, 1]], [1, 1, -1]))
     >>> report.proven, report.verdict
     (True, 'verified')
     """
-    require_problem(problem)
+    return verify_model(problem, solver_name(solver), _checked_tolerance(tol))
+
+
+@verify_model.register
+def _verify_svm(problem: Problem, solver: str | None, tol: float) -> Report:
     limits.require_verifiable(len(problem.y), problem.shape[1], problem.kernel.name)
-    runner = Runner(solver_name(solver), _checked_tolerance(tol))
+    runner = Runner(solver, tol)
 
     with np.errstate(all="ignore"):  # a solver's answer can be anything; inf and NaN fail checks
         # 1. The proven optimum, and 2. cvxpy's own answer to each program.
