@@ -19,7 +19,9 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, make_moons
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import SVC, LinearSVC
 
 import cvxsvm
@@ -48,6 +50,20 @@ def rare(m, d):
 def low_rank(m, d, rank):
     X, y = gaussian(m, rank)
     return X @ np.random.default_rng(1).standard_normal((rank, d)), y
+
+
+def tf_idf(m, d, words):
+    """Documents of about so many words. They follow Zipf's law, a little differently by class."""
+    rng = np.random.default_rng(0)
+    zipf, leaning = 1 / np.arange(1, d + 1), 0.175 * rng.standard_normal(d)
+    y = rng.choice([-1.0, 1.0], m)
+    rows = np.repeat(np.arange(m), rng.poisson(words, m))
+    terms = np.empty(len(rows), dtype=int)
+    for label in (-1, 1):
+        odds, here = zipf * np.exp(label * leaning), y[rows] == label
+        terms[here] = rng.choice(d, here.sum(), p=odds / odds.sum())
+    counts = sparse.csr_matrix((np.ones(len(rows)), (rows, terms)), shape=(m, d))
+    return TfidfTransformer().fit_transform(counts), y
 
 
 def plain_primal(X, y):
@@ -158,6 +174,20 @@ def against_svc(name, make, kernel, repeats):
     print("|", " | ".join(cells), "|", flush=True)
 
 
+def text():
+    """One turn each, as SVC is slow. LinearSVC penalises b, and is audited on that problem."""
+    X, y = tf_idf(20_000, 47_000, words=95)
+    mine, optimum = timed(solve, X, y)
+    mine += timed(lambda: optimum.categories)[0]
+    assert "undecided" not in optimum.categories
+    for (peer, fit), intercept in ((LIBLINEAR, "penalized"), (LIBSVM, "free")):
+        theirs, model = timed(fit, X, y)
+        problem = Problem(X, y, intercept=intercept)
+        error = cvxsvm.audit(problem, Candidate.from_sklearn(problem, model)).error
+        cells = "tf-idf, 20,000 × 47,000", optimum.proof, f"{mine:.3g} s", peer, f"{theirs:.3g} s"
+        print("|", " | ".join([*cells, f"{error:.0e}", f"{mine / theirs:.2g}"]), "|", flush=True)
+
+
 def solve_plainly(problem, names):
     for name in names:
         getattr(formulations, name)(problem).program.solve(solver="CLARABEL")
@@ -231,6 +261,8 @@ def main(words):
     for row in ROWS:
         if chosen(row[0]):
             compare(*row)
+    if chosen("tf-idf"):
+        text()
     print("\n| work | proof | cvxsvm | SVC | ratio | then 30 digits |\n" + "|---" * 6 + "|")
     for row in KERNELS:
         if chosen(row[0]):

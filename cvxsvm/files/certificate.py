@@ -5,6 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import Any
 
+from cvxsvm import limits
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import to_text
 
@@ -21,6 +22,10 @@ def build(problem: Problem, claim: str, evidence: dict[str, Any]) -> dict[str, A
 
 def describe(problem: Problem) -> dict[str, Any]:
     """The whole problem as plain data, with every real number exact."""
+    if problem.is_sparse:
+        m, d = problem.shape
+        fix = "It would list every 0 of these sparse rows, so there is none."
+        limits.require(m * d, limits.CERTIFICATE_CELLS, "cells in a certificate", fix)
     parameters = vars(problem.kernel)
     return {
         "X": as_text(problem.exact.X),

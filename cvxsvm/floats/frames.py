@@ -114,11 +114,13 @@ def _shifted(X: Array, centre: Array) -> Array:
 
 def _sparse_radius(problem: Problem) -> float:
     """A row's distance is that of the origin, corrected in the columns where it has entries."""
-    X, centre = problem.exact.points[problem.has_weight].stored, _sparse_centre(problem)
+    from scipy.sparse import coo_array
+
+    X = coo_array(problem.stored_X[problem.has_weight])
     largest = np.abs(X.data).max(initial=0) or 1.0
-    centre = centre / largest
-    rows, there = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), centre[X.indices]
-    corrections = np.bincount(rows, (X.data / largest - there) ** 2 - there**2, X.shape[0])
+    centre = _sparse_centre(problem) / largest
+    there = centre[X.col]
+    corrections = np.bincount(X.row, (X.data / largest - there) ** 2 - there**2, X.shape[0])
     return float(np.sqrt(max(centre @ centre + corrections.max(), 0)) * largest) or 1.0
 
 

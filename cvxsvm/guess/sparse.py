@@ -19,6 +19,7 @@ from cvxsvm.rationals import Array, to_float
 
 ROUNDS, NEWTON_STEPS = 30, 30
 NEWTON_CG_STEPS, POLISH_CG_STEPS = 300, 1_000
+MOST_PRODUCTS = 20_000  # in all, since nothing converges where a hard margin does not exist
 GROWTH, MOST_GROWTH = 4, 1e7  # of the penalty σ: in one round, and in all
 WORTH_POLISHING, CONVERGED = 1e-3, 1e-12  # violations of the KKT conditions
 
@@ -37,7 +38,7 @@ def guess_from_sparse_rows(form: StandardForm) -> Array:
         for alpha, b in found:
             if (violation := method.violation(alpha, b)) < least:
                 best, least = alpha, violation
-        if least <= CONVERGED or not np.isfinite(method.change):
+        if least <= CONVERGED or method.products > MOST_PRODUCTS or not np.isfinite(method.change):
             break
     return merged.fill(best, at_upper=best >= method.upper)
 
@@ -60,6 +61,7 @@ class AugmentedLagrangian:
         self.r = to_float(form.r[0]) if form.r else 0.0
         self.alpha, self.w, self.b = np.zeros(len(form)), np.zeros(self.X.shape[1]), 0.0
         self.change = np.inf  # of α in the last round, in the units of a slack
+        self.products = 0  # of a matrix and a vector, by conjugate gradients
 
         self.square_norm = float(X.data @ X.data) / len(form) or 1.0  # of a typical row
         typical_alpha = min(1 / (self.square_norm + np.median(self.D)), np.median(self.upper))
@@ -102,6 +104,7 @@ class AugmentedLagrangian:
         transposed = X.T
 
         def hessian_times(v: Array) -> Array:
+            self.products += 1
             c = curvatures * (X @ v[:-1] + root * v[-1])
             return v + np.append(transposed @ c, root * c.sum())
 
@@ -136,6 +139,7 @@ class AugmentedLagrangian:
             return v - v.mean() if self.has_b else v
 
         def matrix_times(v: Array) -> Array:
+            self.products += 1
             return balanced(X @ (transposed @ v) + D * v)
 
         def thresholds() -> Array:

@@ -203,7 +203,7 @@ class Relative(Frozen, Immutable, Shown, ABC):
 
 
 def dense_points(X: Any) -> Rationals:
-    return checked_points(X if isinstance(X, Rationals) else as_array(X, "X"))
+    return checked_points(X if isinstance(X, Rationals) else as_array(X, "X")).dense()
 
 
 def checked_nu(nu: Number) -> Fraction:

@@ -243,10 +243,6 @@ class EnclosedOptimum(ProvenOptimum):
         if not self.problem.is_linear:
             fix = "The checker would take too long, so there is no certificate."
             limits.require(len(self.problem.y), limits.KERNEL_ROWS, "rows with a kernel", fix)
-        if self.problem.is_sparse:
-            fix = "It would list every 0 of these sparse rows, so there is none."
-            cells = math.prod(self.problem.shape)
-            limits.require(cells, limits.CERTIFICATE_CELLS, "cells in a certificate", fix)
         lower, upper = self.objective_bounds
         if upper == math.inf:
             raise CvxsvmError("No upper bound was proven, so there is no certificate. Lower C.")
