@@ -373,3 +373,38 @@ def test_each_check_fails_on_a_wrong_answer(monkeypatch, model):
         monkeypatch.setattr("cvxsvm.crosscheck.relatives.run", run)
         report = verify(problem)
         assert report.proven and report.verdict == "inconclusive" and not any(report.checks)
+
+
+@pytest.mark.parametrize("m", [20, 80])
+def test_a_tube_of_no_width_is_decided_under_rbf(m):
+    (X, t), kernel = sample(m), RBF(2)
+    theirs = svm.SVR(C=0.5, epsilon=0, gamma=2, tol=1e-9).fit(X, t)
+    error = t - theirs.predict(X)
+    sides = np.sign(error) * (abs(error) > 1e-5)
+    expected = [{1: "above_tube", 0: "on_edge_free", -1: "below_tube"}[side] for side in sides]
+    assert list(solve(SVR(X, t, 0.5, 0, kernel=kernel)).categories) == expected
+
+    optimum = solve(NuSVR(X, t, 0.5, nu=1, kernel=kernel))  # the same problem
+    assert optimum.epsilon_interval == (0, 0)
+    assert [c for c, e in zip(optimum.categories, expected) if c != e] in ([], ["undecided"])
+
+
+@pytest.mark.parametrize("m", [20, 80])
+def test_rho_has_a_half_line_at_nu_one_under_rbf(m):
+    X, _ = sample(m)
+    optimum = solve(OneClass(X, nu=1, kernel=RBF(1)))
+    g = RBF(1)(X, X).mean(axis=1)  # every α is 1/m
+    assert optimum.rho_interval == pytest.approx((g.max(), math.inf))
+    assert (
+        list(optimum.categories) == np.where(g < g.max(), "outside", "on_boundary_bound").tolist()
+    )
+
+    twice = solve(OneClass([[0], [1]], nu=1, kernel=RBF(1)))  # a tie that floats cannot settle
+    assert set(twice.categories) <= {"on_boundary_bound", "undecided"}
+
+
+@pytest.mark.parametrize("model", ["nu_svc", "one_class"])
+def test_verify_where_w_is_zero(model):
+    X, t = sample(60)
+    report = verify(make(model, X[:, 1:] - 1, t, nu=0.1))
+    assert report.optimum.objective == 0 and report, report

@@ -18,7 +18,7 @@ from cvxsvm.dispatch import solve, verify_model
 from cvxsvm.errors import InputError
 from cvxsvm.floats.settings import DEFAULT, has_point, run
 from cvxsvm.programs.solving import solve_exactly
-from cvxsvm.rationals import Array
+from cvxsvm.rationals import Array, to_float
 from cvxsvm.relatives import SVR, NuSVC, NuSVR, OneClass, nu_svc, nu_svr, one_class, svr
 from cvxsvm.relatives.base import Relative
 from cvxsvm.relatives.optimum import RelativeOptimum
@@ -33,7 +33,7 @@ MODULES = {"svr": svr, "nu_svr": nu_svr, "nu_svc": nu_svc, "one_class": one_clas
 
 @verify_model.register
 def verify_relative(problem: Relative, solver: str | None, tol: float) -> RelativeReport:
-    limits.require_verifiable(*problem.X.shape, problem.kernel.name)
+    limits.require_verifiable(len(problem.X), problem.X.shape[1], problem.kernel.name)
     primal, dual = MODULES[problem.model].primal, MODULES[problem.model].dual
 
     # 1. The proven optimum, and 2. cvxpy's own answer to each program.
@@ -112,14 +112,8 @@ def _answer(program: cp.Problem, solver: str) -> Answer:
     if not has_point(status):
         return Answer(solver, status, None, {}, math.inf)
     values = {variable.name(): np.asarray(variable.value) for variable in program.variables()}
-    return Answer(solver, status, float(program.objective.value), values, _violation(program))
-
-
-def _violation(program: cp.Problem) -> float:
-    """The worst violation of a constraint, relative to the largest side of any."""
-    sides = [np.abs(side.value).max() for c in program.constraints for side in c.args]
-    worst = np.max([np.max(constraint.violation()) for constraint in program.constraints])
-    return float(worst / (np.max(sides) or 1))
+    violation = np.max([np.max(constraint.violation()) for constraint in program.constraints])
+    return Answer(solver, status, float(program.objective.value), values, float(violation))
 
 
 @dataclass(frozen=True)
@@ -153,13 +147,23 @@ class _Yardstick:
     def length(self) -> float:
         return math.sqrt(2 * self.value)
 
+    @property
+    def height(self) -> float:
+        """The size of w·x and of t."""
+        return self.radius * self.length + float(np.abs(self.numbers.get("t", 0)).max())
+
+    @property
+    def mass(self) -> float:
+        """Σ α; or where that is 0, the bound on an α."""
+        total = np.sum(self.optimum.alpha + getattr(self.optimum, "alpha_star", 0))
+        return float(total) or to_float(self.optimum.problem.price)
+
     def offset_error(self, values: Mapping[str, Array]) -> float:
         errors = []
         for name in self.optimum.offsets:
             low, high = getattr(self.optimum, f"{name}_interval")
             errors.append(abs(values[name] - np.clip(values[name], low, high)))
-        size = self.radius * self.length + np.abs(self.numbers.get("t", 0)).max()
-        return float(np.max(errors) / size)
+        return float(np.max(errors) / self.height)
 
 
 def _checks(optimum: RelativeOptimum, answers: Mapping[str, Answer], tol: float) -> list[Check]:
@@ -184,7 +188,7 @@ def _checks(optimum: RelativeOptimum, answers: Mapping[str, Answer], tol: float)
         return np.abs(values - optimum.objective).max() / stick.value
 
     def violation() -> float:
-        return np.max([primal.violation, dual.violation])
+        return np.max([primal.violation / stick.height, dual.violation / stick.mass])
 
     def w_distance() -> float:
         from_dual = stick.w_of(dual.values["alpha"], dual.values.get("alpha*", 0.0))
@@ -195,10 +199,10 @@ def _checks(optimum: RelativeOptimum, answers: Mapping[str, Answer], tol: float)
         return stick.offset_error(primal.values)
 
     root = math.sqrt(tol)  # ½‖w − w*‖² is at most the gap, so a distance is known only to √tol
-    names = " and ".join(optimum.offsets)
+    names, height = " and ".join(optimum.offsets), "the size of w·x and of t"
     return [
         check("equal_objectives", "primal = dual = optimum", "the optimal value", tol, objectives),
-        check("feasibility", "each constraint holds", "the largest side of any", tol, violation),
+        check("feasibility", "each constraint holds", f"{height}; Σ α", tol, violation),
         check("w_from_alpha", "primal's w = dual's w = w*", "√(2·|optimum|)", root, w_distance),
-        check("intervals", f"primal's {names} in range", "a bound on |w·x| + |t|", root, offsets),
+        check("intervals", f"primal's {names} in range", height, root, offsets),
     ]

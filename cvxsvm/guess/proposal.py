@@ -10,6 +10,7 @@ import numpy as np
 from cvxsvm import limits
 from cvxsvm.gram.sparse import SparseGram
 from cvxsvm.guess.features import guess_from_features
+from cvxsvm.guess.mirrors import untie_mirrors
 from cvxsvm.guess.polish import polish
 from cvxsvm.guess.smo import Iterate, smo
 from cvxsvm.guess.sparse import guess_from_sparse_rows
@@ -26,7 +27,7 @@ def propose(form: StandardForm) -> Array:
         with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
             alpha = method(form)
             if alpha is not None and np.isfinite(alpha).all():
-                return np.clip(alpha, 0, form.upper)
+                return untie_mirrors(form, np.clip(alpha, 0, form.upper))
     return np.zeros(len(form))
 
 

@@ -76,7 +76,9 @@ def by_active_set(near: NearOptimum) -> Settled | None:
     if form.has_diagonal.any():
         slopes = slopes - form.D.exact(everyone) * near.alpha
     # How firmly each variable at a bound is held there.
-    holds = np.concatenate([slopes[point.at_upper], -slopes[~point.at_upper & ~is_free]])
+    is_end, is_mirror = _ends_of_half_lines(near), _mirrors_of_free(near)
+    is_held = ~(is_free | is_end | is_mirror)
+    holds = np.concatenate([slopes[is_held & point.at_upper], -slopes[is_held & ~point.at_upper]])
     residuals = np.abs(slopes[is_free]) + near.kernel_error
     largest = max(residuals, default=fmpq(0))
     weakest_hold = min(holds, default=None)
@@ -109,7 +111,41 @@ def by_active_set(near: NearOptimum) -> Settled | None:
         return None
     # A free variable's slack is D_kk α_k.
     signs = np.where(is_free, form.has_diagonal * 1.0, np.where(point.at_upper, 1, -1))
-    return Settled(error, signs, has_interval, alpha_unique=True)
+    signs[is_end | is_mirror] = 0
+    return Settled(error, signs, has_interval, alpha_unique=None if is_mirror.any() else True)
+
+
+def _ends_of_half_lines(near: NearOptimum) -> Array:
+    """Where b ranges over a half-line, the variable that sets its end.
+
+    The equality then holds the whole group at its bounds, as at ν = 1. We take that end for b, so
+    this variable's slack is 0, once the others are shown to stay clear of it.
+    """
+    is_end = np.zeros(len(near.form), dtype=bool)
+    for group, ends in enumerate(near.ranges):
+        if ends.low is None or ends.high is None:
+            for limit in filter(None, near.conditions.limits(group)):
+                is_end[limit.variable] = not near.form.has_diagonal[limit.variable]
+    return is_end
+
+
+def _mirrors_of_free(near: NearOptimum) -> Array:
+    """The variables whose slack is minus a free variable's, and so is 0 at the solution too.
+
+    They have its row, the opposite sign and p, and the same b, as in regression with ε = 0. Two
+    groups have the same b if such a pair across them is free on both sides.
+    """
+    form, is_free = near.form, near.point.is_free()
+    free_in_row = {form.rows[k]: k for k in near.point.free if not form.has_diagonal[k]}
+    pairs = []
+    for j in np.flatnonzero(np.isin(form.rows, list(free_in_row)) & ~form.has_diagonal).tolist():
+        k = free_in_row[form.rows[j]]
+        if form.signs[j] == -form.signs[k] and near.p[j] == -near.p[k]:
+            pairs.append((j, k))
+    has_one_b = any(is_free[j] and form.group[j] != form.group[k] for j, k in pairs)
+    is_mirror = np.zeros(len(form), dtype=bool)
+    is_mirror[[j for j, k in pairs if has_one_b or form.group[j] == form.group[k]]] = True
+    return is_mirror & ~is_free
 
 
 def by_gap(near: NearOptimum, gap: fmpq | None) -> Settled:

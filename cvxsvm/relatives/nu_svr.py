@@ -82,5 +82,10 @@ class NuSVROptimum(TubeOptimum):
         # The two multipliers are the tube's edges, b + ε and b − ε. Each is a quantile of
         # t − w·x. At ν = 1 both range over the medians, and ε ≥ 0 rules out that they cross.
         epsilon, (low, high) = self._combined(HALF, -HALF)
+        if self.proof != "exact" and self._has_row_on_both_edges():  # so ε is 0, not just tiny
+            epsilon, low, high = fmpq(0), Fraction(0), Fraction(0)
         ends = max(low, Fraction(0)), max(high, Fraction(0))
         return {"b": self._combined(HALF, HALF), "epsilon": (max(epsilon, fmpq(0)), ends)}
+
+    def _has_row_on_both_edges(self) -> bool:
+        return bool(((self._slack_signs(1) == 0) & (self._slack_signs(-1) == 0)).any())

@@ -127,6 +127,10 @@ class TubeOptimum(RelativeOptimum):
         above, below = self._slack_signs(1), self._slack_signs(-1)  # of t − f − ε and f − t − ε
         zero, bound = self._at_bounds()
         on_edge = np.maximum(above, below) == 0
+        if self.proof != "exact":  # where α and α* are both free, α − α* is not shown to be nonzero
+            form, alpha = self._solution.form, self._solution.alpha()
+            is_free = (alpha > fmpq(0)) & (alpha < form.u.exact(np.arange(len(form))))
+            on_edge &= np.bincount(form.rows[is_free], minlength=len(on_edge)) < 2
         rules = {
             TubeCategory.IGNORED: ~self.problem.has_weight,
             TubeCategory.ABOVE_TUBE: above > 0,
