@@ -22,7 +22,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, make_moons
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 
 import cvxsvm
 from cvxsvm import Candidate, Problem, checker, formulations
@@ -188,6 +188,34 @@ def text():
         print("|", " | ".join([*cells, f"{error:.0e}", f"{mine / theirs:.2g}"]), "|", flush=True)
 
 
+def against_namesakes():
+    """Each relative with its default parameters, which are scikit-learn's."""
+    from cvxsvm import relatives
+
+    X, y = gaussian(2_000, 20)
+    t = X.sum(axis=1) / 20**0.5 + np.random.default_rng(1).standard_normal(len(y)) / 2
+    models = [
+        (relatives.SVR, SVR, (X, t)),
+        (relatives.NuSVR, NuSVR, (X, t)),
+        (relatives.NuSVC, NuSVC, (X, y)),
+        (relatives.OneClass, OneClassSVM, (X,)),
+    ]
+
+    def ours(model, data, kernel):
+        return cvxsvm.solve(model(*data, kernel=kernel))
+
+    print("\n| model | kernel | proof | cvxsvm | scikit-learn | ratio |\n" + "|---" * 6 + "|")
+    for model, namesake, data in models:
+        for kernel in (cvxsvm.Linear(), cvxsvm.RBF("1/20")):
+            fit = namesake(**kernel.sklearn_parameters()).fit
+            turns = [(timed(ours, model, data, kernel), timed(fit, *data)) for _ in range(3)]
+            mine, theirs = (min(turn[side][0] for turn in turns) for side in (0, 1))
+            digits = turns[-1][0][1].digits
+            cells = model.title, kernel.name, f"{digits} digits" if digits else "exact"
+            times = f"{mine:.2g} s", f"{theirs:.2g} s", f"{mine / theirs:.2g}"
+            print("|", " | ".join([*cells, *times]), "|", flush=True)
+
+
 def solve_plainly(problem, names):
     for name in names:
         getattr(formulations, name)(problem).program.solve(solver="CLARABEL")
@@ -271,6 +299,8 @@ def main(words):
     for name, make in SIDE_QUESTIONS.items():
         if chosen(name):
             verify_against_its_programs(name, make)
+    if chosen("relatives"):
+        against_namesakes()
     if chosen("path"):
         path()
     if chosen("checker"):
