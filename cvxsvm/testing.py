@@ -13,18 +13,19 @@ from typing import Any
 from cvxsvm.errors import InputError
 from cvxsvm.oracle.audit import DEFAULT_TOL, audit, checked_tol
 from cvxsvm.oracle.candidate import Candidate
-from cvxsvm.oracle.cases import Case, all_names, cases
+from cvxsvm.oracle.cases import AnyProblem, Case, all_names, cases
 from cvxsvm.oracle.failure import NoAnswer
 from cvxsvm.oracle.measure import yardstick
+from cvxsvm.oracle.relatives.optima import optima_of
 from cvxsvm.oracle.survey import Outcome, Survey, survey
 from cvxsvm.oracle.worker import Solver, Worker
-from cvxsvm.problem import Problem
 from cvxsvm.rationals import positive_number, to_float
+from cvxsvm.relatives.base import Relative
 
 __all__ = ["Case", "assert_optimal", "cases", "check_solver", "parametrize_with_cases"]
 
 
-def assert_optimal(problem: Problem, candidate: Candidate, tol: float = DEFAULT_TOL) -> None:
+def assert_optimal(problem: AnyProblem, candidate: Candidate, tol: float = DEFAULT_TOL) -> None:
     """Raise `AssertionError`, with a review of the answer, unless it is within `tol` of optimal."""
     __tracebackhide__ = True
     if not (result := audit(problem, candidate, tol)):
@@ -87,8 +88,12 @@ def check_solver(
         return survey(partial(_judge, worker, tol), chosen, expected, skipped, show)
 
 
-def _judge(solver: Solver, tol: float, problem: Problem) -> Outcome:
-    yardstick(problem)  # outside the try: an error of ours is not the solver's
+def _judge(solver: Solver, tol: float, problem: AnyProblem) -> Outcome:
+    # Outside the try: an error of ours is not the solver's.
+    if isinstance(problem, Relative):
+        optima_of(problem)
+    else:
+        yardstick(problem)
     try:
         return audit(problem, solver(problem), tol)
     except NoAnswer as reason:

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDOneClassSVM
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, OneClassSVM
+from sklearn.svm import SVC, LinearSVC, LinearSVR
 
 from cvxsvm import InputError, audit_estimator
 from cvxsvm.estimator import ReferenceSVC
@@ -80,10 +80,9 @@ def test_data_frames_sparse_rows_and_numbers_as_text():
         ("SVC", "does not know which problem str solves"),
         (LogisticRegression().fit(X, Y), "does not know which problem LogisticRegression"),
         (GridSearchCV(SVC(), {"C": [1]}, cv=2).fit(X, Y), "best_estimator_"),
-        (SVR().fit(X, Y), "a regression"),
-        (NuSVC().fit(X, Y), "ν-SVM"),
-        (OneClassSVM().fit(X), "one-class"),
-        (SVC().fit(X, np.arange(40) % 3), "3 classes"),
+        (LinearSVR().fit(X, Y), "a regression"),
+        (SGDOneClassSVM().fit(X), "one-class"),
+        (LinearSVC().fit(X, np.arange(40) % 3), "3 classes"),
         (SVC(kernel="sigmoid").fit(X, Y), "sigmoid"),
         (SVC().fit(X[:, :1], Y), "cannot take X"),
         (SVC().fit(X, WORDS), "same two labels"),

@@ -108,7 +108,7 @@ def test_liblinears_declared_type(tmp_path, solver, declared):
 
 @pytest.mark.parametrize(
     ("labels", "options", "cause"),
-    [(np.arange(60) % 3, "", "It has 3 classes"), (Y, "-s 1", "'nu_svc'"), (Y, "-s 3", "svr'")],
+    [(np.arange(60) % 3, "", "It has 3 classes"), (Y, "-s 2", "'one_class'"), (Y, "-s 3", "svr'")],
 )
 def test_a_model_of_another_kind_is_named(tmp_path, labels, options, cause):
     path = str(tmp_path / "model")

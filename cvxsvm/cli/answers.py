@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from cvxsvm.cli.options import Options
+from cvxsvm.cli.options import MODEL_OPTIONS, Options
 from cvxsvm.errors import InputError
-from cvxsvm.files.models import CASE_FORMAT, Model, read_answer
+from cvxsvm.files.models import CASE_FORMAT, Model, read_answer, read_pairs
 from cvxsvm.oracle.adapters import model_parts
 from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.cases import AnyProblem
 from cvxsvm.oracle.class_weights import with_class_weights
-from cvxsvm.problem import Problem
+from cvxsvm.oracle.pair_adapters import model_pairs
+from cvxsvm.oracle.relatives import adapters as relatives
+from cvxsvm.relatives import OneVsOne
+from cvxsvm.relatives.base import Relative
 
 Answer = Model | dict[str, Any]
 KEYS = {"w", "b", "alpha", "dual_coef", "indices"}
@@ -22,13 +26,17 @@ MODEL_HINT = (
     "A model file holds neither C nor class weights. If it was trained with -c or -wi, give "
     "the same here, as -C NUMBER and --class-weight LABEL=WEIGHT."
 )
+RELATIVE_HINT = (
+    "A model file does not hold C, ν or ε. If it was trained with -c, -n or -p, give the same "
+    "here, as -C, --nu and --epsilon."
+)
 
 
 @dataclass(frozen=True)
 class Posed:
     """A problem, and the facts of what was read. `hint` is for an answer that fails."""
 
-    problem: Problem
+    problem: AnyProblem | OneVsOne
     facts: list[tuple[str, str]]
     index_base: int
     hint: str | None
@@ -41,9 +49,24 @@ def load(
         raise InputError(
             f"{data_path} is JSON. Name the data first, such as NAME.libsvm, and then the answer."
         )
-    answer = read_answer(answer_path)
+    found = read_pairs(answer_path)
+    answer = found if isinstance(found, dict) else found[0]
+    if isinstance(found, list) and len(found) > 1:
+        options = _for_pairs(options, found[0], answer_path)
     posed = pose(data_path, options, class_weight, answer, answer_path)
+    if isinstance(posed.problem, OneVsOne):
+        return posed, Candidate.of_pairs(model_pairs(posed.problem, found, posed.index_base))
     return posed, candidate_for(posed, answer, answer_path)
+
+
+def _for_pairs(options: Options, first: Model, path: Path) -> Options:
+    """A model file of several classes says itself that it is one against one."""
+    options = replace(options, model=options.model or "one_vs_one")
+    if options.checked_model() != "one_vs_one":
+        raise InputError(f"{path} has more than two classes. Give --model one_vs_one.")
+    if first.kind == "nu_svc" and options.nu is None and options.C is None:
+        return replace(options, nu="0.5")
+    return options
 
 
 def pose(
@@ -55,15 +78,16 @@ def pose(
 ) -> Posed:
     """Settings come from the flags, then an exported case, and the kernel last from a model."""
     class_weights = [_class_weight(text) for text in class_weight]
-    data = options.read(data_path)
-    facts, weights, hint = data.facts(), None, None
+    facts, weights, hint = [], None, None
     beside, case_path, case = data_path.with_suffix(".json"), answer_path, answer
     if data_path.suffix == ".libsvm" and beside.is_file() and is_case(read := read_answer(beside)):
         case_path, case = beside, read
     if case_path and is_case(case):
         try:
-            settings = {key: case[key] for key in ("C", "loss", "intercept")}
-            options = options.with_defaults(case["kernel"], **settings)
+            model = case.get("model", "svm")
+            keys = set(MODEL_OPTIONS[model]) & {"C", "nu", "epsilon", "loss", "intercept"}
+            settings = {key: case[key] for key in keys}
+            options = options.with_defaults(case["kernel"], model=model, **settings)
             weights = case["sample_weight"]
         except (KeyError, TypeError):
             raise InputError(f"{case_path} is a damaged case. Export it again.") from None
@@ -71,11 +95,23 @@ def pose(
     elif isinstance(answer, Model) and not class_weights:
         hint = MODEL_HINT
     if isinstance(answer, Model):
-        options = options.with_defaults({"name": answer.kernel.name, **vars(answer.kernel)})
+        # Given a C, a ν-SVC is judged as the soft margin that it is.
+        kind = "svm" if answer.kind == "nu_svc" and (options.C or options.lam) else answer.kind
+        kernel = {"name": answer.kernel.name, **vars(answer.kernel)}
+        options = options.with_defaults(kernel, model=kind)
+    data = options.read(data_path)
     if class_weights:
         facts.append(("class weights", ", ".join(class_weight)))
-    problem = with_class_weights(options.problem_on(data, weights), class_weights)
-    return Posed(problem, facts, data.index_base, hint)
+    problem = options.problem_on(data, weights)
+    if not isinstance(problem, Relative):
+        problem = with_class_weights(problem, class_weights)
+    elif class_weights:
+        raise InputError(f"LIBSVM has no class weights for the {problem.title}. Leave them out.")
+    elif hint:
+        hint = RELATIVE_HINT
+    if hint and options.nu is not None:
+        hint = RELATIVE_HINT
+    return Posed(problem, data.facts() + facts, data.index_base, hint)
 
 
 def is_case(answer: Answer | None) -> TypeGuard[dict[str, Any]]:
@@ -83,9 +119,14 @@ def is_case(answer: Answer | None) -> TypeGuard[dict[str, Any]]:
 
 
 def candidate_for(posed: Posed, answer: Answer, path: Path) -> Candidate:
-    if isinstance(answer, Model):  # it was trained on the file, and so on the labels as given
-        return Candidate(**model_parts(posed.problem, answer, posed.index_base, maybe_on_y=False))
-    return _from_json(posed.problem, answer, path)
+    if isinstance(posed.problem, OneVsOne):
+        raise InputError("An exported case has one function f. Leave out --model one_vs_one.")
+    if not isinstance(answer, Model):
+        return _from_json(posed.problem, answer, path)
+    if isinstance(posed.problem, Relative):
+        return Candidate(**relatives.model_parts(posed.problem, answer, posed.index_base))
+    # It was trained on the file, and so on the labels as given.
+    return Candidate(**model_parts(posed.problem, answer, posed.index_base, maybe_on_y=False))
 
 
 def _class_weight(text: str) -> tuple[str, str]:
@@ -95,7 +136,9 @@ def _class_weight(text: str) -> tuple[str, str]:
     return label, weight
 
 
-def _from_json(problem: Problem, answer: dict[str, Any], path: Path) -> Candidate:
+def _from_json(problem: AnyProblem, answer: dict[str, Any], path: Path) -> Candidate:
+    if "proof" in answer and "model" in answer:  # ours, whose w and b are on the primal's scale
+        return Candidate(dual_coef=answer.get("dual_coef"), b=answer.get("intercept"))
     # A misspelt b would go unjudged, so only our own output may have other keys.
     if "proof" not in answer and (unknown := sorted(set(answer) - KEYS)):
         raise InputError(

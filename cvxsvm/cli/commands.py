@@ -16,15 +16,16 @@ from typer import Argument, Option
 import cvxsvm
 from cvxsvm import checker, limits
 from cvxsvm.cli import answers, folders
-from cvxsvm.cli.options import Options, SizeLimit
+from cvxsvm.cli.options import MODEL_HELP, Options, SizeLimit, model_name
 from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
-from cvxsvm.display import problem_facts
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
 from cvxsvm.optimum import Optimum, no_optimum
 from cvxsvm.oracle import cases as conformance
 from cvxsvm.oracle.audit import DEFAULT_TOL
+from cvxsvm.oracle.cases import AnyProblem
 from cvxsvm.problem import Problem
+from cvxsvm.relatives import OneVsOne
 from cvxsvm.svm.path import Path as PathOverC
 from cvxsvm.tables import Block, Table, as_text, count
 
@@ -37,7 +38,7 @@ app = typer.Typer(
 )
 
 Facts = list[tuple[str, str]]
-DATA = Argument(help="A table such as a CSV file, or a file in LIBSVM format.", metavar="DATA")
+DATA = Argument(help="A CSV, LIBSVM, ARFF, Excel, .mat or .npz file.", metavar="DATA")
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the report.")]
 Plot = Annotated[Path | None, Option(help="Draw the result: .png, .svg or .pdf.", metavar="FILE")]
 Certificate = Annotated[
@@ -78,7 +79,9 @@ def verify(
     problem, facts = _load(data, options, plot, certificate, limits.require_verifiable)
     report = cvxsvm.verify(problem, solver=solver, tol=tol)
     code = {"verified": HOLDS, "refuted": FAILS, "inconclusive": INCONCLUSIVE}[report.verdict]
-    files = _files(report.optimum or report.witness, plot, certificate)
+    files = (
+        _files(report.optimum or report.witness, plot, certificate) if plot or certificate else {}
+    )
     return Result(code, _text(report, problem, facts, json), files)
 
 
@@ -109,14 +112,16 @@ def solve(
 ) -> Result:
     """Give the proven optimum alone."""
     _require_one_format(latex, json)
+    if latex:
+        _require_svm(options, "--latex")
     limit = limits.require_key if latex else limits.require_solvable_file
     problem, facts = _load(data, options, plot, certificate, limit)
     try:
         optimum = cvxsvm.solve(problem)
     except NotSeparableError as witness:
-        text = _as_text([Table(problem_facts(problem)), str(witness)], facts)
+        text = _as_text([*problem.blocks(), str(witness)], facts)
         if json:
-            text = _as_json(no_optimum(witness), problem, facts)
+            text = _as_json(no_optimum(witness), witness.problem, facts)
         code = FAILS if witness.proof == "exact" else INCONCLUSIVE
         return Result(code, text, _files(witness, plot, certificate))
     code = HOLDS if optimum.is_narrow else INCONCLUSIVE
@@ -129,9 +134,11 @@ def path(
     options: Options, data: Annotated[Path, DATA], json: Json = False, plot: Plot = None
 ) -> Result:
     """Give the exact optimum for every C, and the values of C at which it bends."""
+    _require_svm(options, "The path")
     if options.C is not None or options.lam is not None:
         raise InputError("The path covers every C. Leave out -C and --lambda, or use solve.")
     problem, facts = _load(data, options, plot, None, limits.require_path)
+    assert isinstance(problem, Problem)
     found = cvxsvm.solve_path(problem)
     return Result(HOLDS, _text(found, problem, facts, json), _files(found, plot, None))
 
@@ -188,6 +195,7 @@ def cases(
     export: Annotated[
         Path | None, Option(help="Write the cases and their answers here.", metavar="DIR")
     ] = None,
+    model: Annotated[str, Option(help=MODEL_HELP)] = "svm",
     kernel: Annotated[
         str, Option(help="Any of linear, poly, rbf, precomputed.", metavar="A,B")
     ] = "linear",
@@ -201,6 +209,7 @@ def cases(
 ) -> Result:
     """List the conformance cases, or export them for a solver in another language."""
     chosen = conformance.cases(
+        model=model_name(model),
         kernels=[name.strip() for name in kernel.split(",")],
         hard_margin=hard_margin,
         sample_weight=sample_weight,
@@ -243,18 +252,26 @@ def _require_one_format(latex: bool, json: bool) -> None:
         raise InputError("--latex and --json each replace the text. Give only one.")
 
 
+def _require_svm(options: Options, what: str) -> None:
+    if (model := options.checked_model()) != "svm":
+        raise InputError(f"{what} is for the two-class SVM alone, and not for --model {model}.")
+
+
 def _load(
     data: Path | None,
     options: Options,
     plot: Path | None,
     certificate: Path | None,
     limit: SizeLimit,
-) -> tuple[Problem, Facts]:
+) -> tuple[AnyProblem | OneVsOne, Facts]:
+    if plot and options.checked_model() == "one_vs_one":
+        raise InputError("--plot draws two classes. Choose them with --classes, and no --model.")
     if plot:
         output.require_writable(plot, data, certificate)
         if plot.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
             raise InputError(f"Cannot tell how to draw {plot}. End its name in .png, .svg or .pdf.")
     if certificate:
+        _require_svm(options, "--certificate")
         output.require_writable(certificate, data)
     if data is None:
         return options.example(), [("data", "the built-in example; 9 rows, 2 features")]
@@ -269,7 +286,7 @@ def _load(
     return options.problem_on(dataset), dataset.facts()
 
 
-def _text(result: Any, problem: Problem, facts: Facts, json: bool) -> str:
+def _text(result: Any, problem: AnyProblem | OneVsOne, facts: Facts, json: bool) -> str:
     return _as_json(result.to_dict(), problem, facts) if json else _as_text(result.blocks(), facts)
 
 
@@ -279,8 +296,8 @@ def _as_text(blocks: list[Block], facts: Facts) -> str:
     return as_text([Table([*facts, *(row for row in head.rows if row[0] != "data")]), *rest])
 
 
-def _as_json(result: dict[str, Any], problem: Problem, facts: Facts) -> str:
-    classes = [c if isinstance(c, int | str) else float(c) for c in problem.classes]
+def _as_json(result: dict[str, Any], problem: AnyProblem | OneVsOne, facts: Facts) -> str:
+    classes = [c if isinstance(c, int | str) else float(c) for c in getattr(problem, "classes", ())]
     read = [f"{key}: {text}" for key, text in facts]
     return output.to_json(
         result | {"classes": classes, "features": problem.feature_names, "read": read}

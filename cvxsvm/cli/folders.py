@@ -13,6 +13,7 @@ from cvxsvm.cli.options import Options
 from cvxsvm.errors import InputError
 from cvxsvm.files.models import read_answer
 from cvxsvm.oracle.audit import Audit, audit, checked_tol
+from cvxsvm.oracle.relatives.audit import RelativeAudit
 from cvxsvm.tables import Block, Table, count
 
 ANSWER_SUFFIXES = (".json", ".model")
@@ -24,7 +25,7 @@ class Row:
 
     name: str
     status: str  # "passes", "fails", "missing" or "unusable"
-    audit: Audit | None = None
+    audit: Audit | RelativeAudit | None = None
     message: str | None = None
 
     def cells(self) -> tuple[str, ...]:

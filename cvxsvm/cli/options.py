@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -13,9 +16,14 @@ from typer import Option
 from cvxsvm import examples, limits
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading.dataset import Dataset
-from cvxsvm.files.reading.read import read
+from cvxsvm.files.reading.options import EveryClass, NoClasses
+from cvxsvm.files.reading.read import IdWarning, read
+from cvxsvm.inputs import require_choice
 from cvxsvm.kernels import Kernel, Precomputed, kernel_by_name
+from cvxsvm.oracle.cases import RELATIVES, AnyProblem
 from cvxsvm.problem import Problem
+from cvxsvm.relatives import OneVsOne
+from cvxsvm.tables import printable
 
 
 def _of_problem(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -28,12 +36,28 @@ def _of_file(text: str, *names: str, metavar: str | None = None) -> Any:
 
 Text = str | None
 SizeLimit = Callable[[int, int, str], None]
+MODEL_HELP = "svm (the default), svr, nu_svr, nu_svc, one_class or one_vs_one."
+# The options that only some models take.
+MODEL_OPTIONS = {
+    "svm": ("C", "lam", "loss", "intercept", "positive", "classes"),
+    "svr": ("C", "epsilon"),
+    "nu_svr": ("C", "nu"),
+    "nu_svc": ("nu", "positive", "classes"),
+    "one_class": ("nu",),
+    "one_vs_one": ("C", "nu"),
+}
+NO_CLASSES = {
+    "svr": NoClasses.TARGETS,
+    "nu_svr": NoClasses.TARGETS,
+    "one_class": NoClasses.UNLABELLED,
+}
 
 
 @dataclass(frozen=True)
 class Options:
     """Numbers stay text until `Problem` reads them, so that 0.1 is 1/10."""
 
+    model: Annotated[Text, _of_problem(MODEL_HELP)] = None
     C: Annotated[
         Text,
         _of_problem(
@@ -42,6 +66,12 @@ class Options:
     ] = None
     lam: Annotated[
         Text, _of_problem("λ in place of C: C = 1/(λ·m).", "--lambda", metavar="NUMBER")
+    ] = None
+    nu: Annotated[
+        Text, _of_problem("For the ν models and one_class; 0.5 by default.", metavar="NUMBER")
+    ] = None
+    epsilon: Annotated[
+        Text, _of_problem("For svr: the tube's half-width; 0.1 by default.", metavar="NUMBER")
     ] = None
     kernel: Annotated[Text, _of_problem("linear (the default), poly, rbf or precomputed.")] = None
     gamma: Annotated[
@@ -54,8 +84,11 @@ class Options:
     positive: Annotated[Text, _of_problem("The positive class; by default the greater label.")] = (
         None
     )
-    label: Annotated[Text, _of_file("The label column, by name or by number from 1.")] = None
-    features: Annotated[Text, _of_file("The feature columns.", metavar="A,B")] = None
+    label: Annotated[Text, _of_file("The label column, by name or number; -1 is the last.")] = None
+    features: Annotated[
+        Text, _of_file("The feature columns, such as a,b or 3-32.", metavar="A,B")
+    ] = None
+    ignore: Annotated[list[str] | None, _of_file("Columns to leave out.", metavar="A,B")] = None
     classes: Annotated[Text, _of_file("Keep the rows of these two classes.", metavar="A,B")] = None
     drop_missing: Annotated[
         bool, _of_file("Leave out rows with a missing value.", "--drop-missing")
@@ -67,17 +100,43 @@ class Options:
     decimal: Annotated[Text, _of_file("The decimal mark: . or ,")] = None
     encoding: Annotated[Text, _of_file("Such as utf-8 or cp1252.")] = None
 
+    def checked_model(self) -> str:
+        """The model's name, if it takes every option that was given."""
+        model = model_name(self.model or "svm")
+        for name in dict.fromkeys(name for names in MODEL_OPTIONS.values() for name in names):
+            if getattr(self, name) is not None and name not in MODEL_OPTIONS[model]:
+                flag = {"C": "-C", "lam": "--lambda"}.get(name, f"--{name}")
+                takers = " or ".join(k for k, names in MODEL_OPTIONS.items() if name in names)
+                raise InputError(
+                    f"The model {model} has no {flag}. Leave it out, or give --model {takers}."
+                )
+        return model
+
     def read(self, path: Path, limit: SizeLimit = limits.require_solvable_file) -> Dataset:
         kernel, given = self._kernel().name, {name: getattr(self, name) for name in FILE_OPTIONS}
-        return read(path, check_shape=lambda m, d: limit(m, d, kernel), **given)
+        given["classes"] = NO_CLASSES.get(self.checked_model(), self.classes)
+        if self.checked_model() == "one_vs_one":
+            given["classes"] = EveryClass()
+        given["ignore"] = ",".join(self.ignore or ())  # the flag may be repeated
+        with warnings.catch_warnings(action="ignore", category=IdWarning):
+            data = read(path, check_shape=lambda m, d: limit(m, d, kernel), **given)
+        if kernel == "precomputed" and data.X.shape[1] == len(data.y):  # no room for an id
+            return replace(data, notes=tuple(n for n in data.notes if n[0] != "warning"))
+        for key, text in data.notes:
+            if key == "warning":
+                with contextlib.suppress(OSError):  # the report has it too
+                    print(printable(f"warning: {path}: {text}"), file=sys.stderr, flush=True)
+        return data
 
-    def example(self) -> Problem:
+    def example(self) -> AnyProblem | OneVsOne:
+        if (model := self.checked_model()) != "svm":
+            raise InputError(f"--model {model} needs a data file. Name one.")
         if given := [name for name in FILE_OPTIONS if getattr(self, name)]:
             raise InputError(f"--{given[0].replace('_', '-')} needs a data file. Name one.")
         options = self if self.C or self.lam else replace(self, C="1/4")
         return options.problem(*examples.seven_categories())
 
-    def problem_on(self, data: Dataset, sample_weight: Any = None) -> Problem:
+    def problem_on(self, data: Dataset, sample_weight: Any = None) -> AnyProblem | OneVsOne:
         X, names = data.X, data.feature_names
         if isinstance(self._kernel(), Precomputed) and data.index_base == 0 and X.shape[1] > len(X):
             X = X if isinstance(X, np.ndarray) else X.values
@@ -86,7 +145,20 @@ class Options:
             X, names = X[:, 1:], names[1:]  # LIBSVM's serial numbers
         return self.problem(X, data.y, feature_names=names, sample_weight=sample_weight)
 
-    def problem(self, X: Any, y: Any, **more: Any) -> Problem:
+    def problem(self, X: Any, y: Any, **more: Any) -> AnyProblem | OneVsOne:
+        if (model := self.checked_model()) in RELATIVES:
+            names = set(MODEL_OPTIONS[model]) - {"classes"}
+            more |= {k: v for k in names if (v := getattr(self, k)) is not None}
+            data = [X] if model == "one_class" else [X, y]
+            return RELATIVES[model](*data, kernel=self._kernel(), **more)
+        if model == "one_vs_one":
+            if self.nu is None:
+                return OneVsOne(
+                    X, y, 1 if self.C is None else self.C, kernel=self._kernel(), **more
+                )
+            if self.C is not None:
+                raise InputError("Each pair has either a C or a ν. Give only one of -C and --nu.")
+            return OneVsOne.from_nu(X, y, self.nu, kernel=self._kernel(), **more)
         if self.C is not None and self.lam is not None:
             raise InputError("-C and --lambda say the same thing. Give only one.")
         more |= {
@@ -113,6 +185,12 @@ class Options:
         if kernel_by_name(self.kernel or kernel["name"]).name == kernel["name"]:
             settings |= {"kernel": kernel["name"]} | {k: kernel.get(k) for k in KERNEL_OPTIONS}
         return replace(self, **{k: v for k, v in settings.items() if getattr(self, k) is None})
+
+
+def model_name(given: str) -> str:
+    name = given.lower().replace("-", "_")
+    require_choice("--model", name, tuple(MODEL_OPTIONS))
+    return name
 
 
 KERNEL_OPTIONS = ("degree", "gamma", "coef0")

@@ -77,15 +77,15 @@ def _json(text: str) -> dict[str, Any]:
         raise InputError(f"It is not valid JSON ({error}). Correct it.") from None
     if not isinstance(data, dict):
         raise InputError('Write the answer as an object, such as {"w": [1, 2], "b": 0.5}.')
-    if data.get("format") == CASE_FORMAT and data.get("version") != 1:
-        raise InputError("It is a case of a version other than 1. Upgrade cvxsvm to read it.")
+    if data.get("format") == CASE_FORMAT and data.get("version") not in (1, 2):
+        raise InputError("It is a case of a version other than 1 or 2. Upgrade cvxsvm to read it.")
     return data
 
 
 def _too_many(classes: int) -> str:
     return (
-        f"It has {classes} classes, and only two can be judged. Train it on the rows of two "
-        "classes."
+        f"It has {classes} classes. Train it on the rows of two; or for a LIBSVM model, pose "
+        "OneVsOne or give --model one_vs_one."
     )
 
 

@@ -16,6 +16,8 @@ from cvxsvm.oracle.arrays import real_rows, real_vector
 from cvxsvm.oracle.matching import spread_by_index, spread_over_rows
 from cvxsvm.problem import LOSSES, Problem
 from cvxsvm.rationals import Array, to_float
+from cvxsvm.relatives import NuSVC
+from cvxsvm.relatives.base import Relative
 
 Parts = dict[str, Any]
 
@@ -34,17 +36,17 @@ def sklearn_parts(problem: Problem, estimator: Any) -> Parts:
 
 def model_parts(problem: Problem, model: Model, index_base: int, *, maybe_on_y: bool) -> Parts:
     """The answer in a model file. `maybe_on_y`: it may have been trained on `problem.y`."""
-    if model.kind != "svm":
+    if model.kind not in ("svm", "nu_svc"):  # a ν-SVC is the soft margin at some C
         raise InputError(
             f"The model's type is {model.kind!r}, and the problem is the SVM. Pose its own "
             "problem, from cvxsvm.relatives or with --model."
         )
-    _require_kernel(problem, model.kernel)
+    require_kernel(problem, model.kernel)
     read = partial(_read_model, problem, model, index_base)
     if maybe_on_y:
         parts = _oriented(problem, model.labels, read)
     else:
-        parts = read(_signs(problem, model.labels)[0])
+        parts = read(label_signs(problem, model.labels)[0])
     return parts | {"declared": model.declared}
 
 
@@ -74,10 +76,10 @@ def kernel_of(svc: Any) -> Kernel:
 def _read_estimator(problem: Problem, estimator: Any, sign: int) -> Parts:
     b = sign * real_vector(estimator.intercept_, "intercept_")[0]
     if not hasattr(estimator, "dual_coef_"):
-        _require_kernel(problem, Linear())
+        require_kernel(problem, Linear())
         return _primal_parts(problem, sign * real_vector(estimator.coef_, "coef_"), b)
     if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
-        _require_kernel(problem, kernel_of(estimator))
+        require_kernel(problem, kernel_of(estimator))
     coef = sign * real_vector(estimator.dual_coef_, "dual_coef_")
     index = estimator.support_
     vectors = real_rows(estimator.support_vectors_, "support_vectors_", problem.is_sparse)
@@ -86,21 +88,19 @@ def _read_estimator(problem: Problem, estimator: Any, sign: int) -> Parts:
     for rows in (kept, np.arange(len(problem.y))):
         if (
             index.max(initial=0) < len(rows)
-            and (vectors.size == 0 or _are_equal(problem.stored_X[rows[index]], vectors))
+            and (vectors.size == 0 or are_equal(problem.stored_X[rows[index]], vectors))
             and (problem.y[rows[index]] * coef > 0).all()
         ):
             return _dual_parts(problem, spread_by_index(problem, rows[index], coef), b)
     return _dual_parts(problem, spread_over_rows(problem, vectors, coef, signed=True), b)
 
 
-def _are_equal(A: Array, B: Array) -> bool:
+def are_equal(A: Array, B: Array) -> bool:
     """For dense or sparse matrices."""
     return A.shape == B.shape and (A != B).sum() == 0
 
 
 def _read_model(problem: Problem, model: Model, index_base: int, sign: int) -> Parts:
-    from scipy.sparse import csr_array
-
     b = sign * model.b
     if model.w is not None:
         return _primal_parts(problem, sign * model.w, b)
@@ -109,6 +109,16 @@ def _read_model(problem: Problem, model: Model, index_base: int, sign: int) -> P
     if not model.kernel.has_coordinates:
         serials = [vector.get(0, 0) - 1 for vector in model.vectors]
         return _dual_parts(problem, spread_by_index(problem, serials, coef), b)
+    rows = support_vectors(problem, model, index_base)
+    vectors = rows if problem.is_sparse else rows.toarray()
+    return _dual_parts(problem, spread_over_rows(problem, vectors, coef, signed=True), b)
+
+
+def support_vectors(problem: Problem | Relative, model: Model, index_base: int) -> Any:
+    """Those of a LIBSVM model file, as the rows of a sparse matrix."""
+    from scipy.sparse import csr_array
+
+    assert model.vectors is not None
     m, d = problem.shape
     if len(model.vectors) > m:
         raise InputError("The model has more support vectors than the data has rows. Check both.")
@@ -123,9 +133,7 @@ def _read_model(problem: Problem, model: Model, index_base: int, sign: int) -> P
             columns.append(index - index_base)
             values.append(float(value))
         starts.append(len(values))
-    rows = csr_array((values, columns, starts), shape=(len(model.vectors), d))
-    vectors = rows if problem.is_sparse else rows.toarray()
-    return _dual_parts(problem, spread_over_rows(problem, vectors, coef, signed=True), b)
+    return csr_array((values, columns, starts), shape=(len(model.vectors), d))
 
 
 def _dual_parts(problem: Problem, dual_coef: Array, b: float) -> Parts:
@@ -146,7 +154,7 @@ def _primal_parts(problem: Problem, w: Array, b: float) -> Parts:
     return {"w": w, "b": b}  # too short, which the audit says
 
 
-def _signs(problem: Problem, positive_first: Sequence[Any]) -> list[int]:
+def label_signs(problem: Problem | NuSVC, positive_first: Sequence[Any]) -> list[int]:
     """What turns a model's f into ours, if it was trained on the labels, and if on `problem.y`.
 
     Both can hold, and differ, only where the labels are ±1 and the positive one is −1.
@@ -170,7 +178,7 @@ def _oriented(
     problem: Problem, positive_first: Sequence[Any], read: Callable[[int], Parts]
 ) -> Parts:
     """Read a model with our sign. Where its labels allow either, take the one that fits better."""
-    signs = _signs(problem, positive_first)
+    signs = label_signs(problem, positive_first)
     if len(set(signs)) == 1:
         return read(signs[0])
     readings, errors = [], []
@@ -200,7 +208,7 @@ def _misfit(problem: Problem, parts: Parts) -> tuple[bool, float]:
     return bool("alpha" in parts and (parts["alpha"] < 0).any()), float(loss)
 
 
-def _require_kernel(problem: Problem, kernel: Kernel) -> None:
+def require_kernel(problem: Problem | Relative, kernel: Kernel) -> None:
     """Model files may round the parameters to six digits."""
     ours, theirs = ([to_float(v) for v in vars(k).values()] for k in (problem.kernel, kernel))
     if kernel.name != problem.kernel.name or not np.allclose(ours, theirs, rtol=1e-5, atol=0):

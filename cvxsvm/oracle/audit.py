@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from cvxsvm.display import problem_facts
+from cvxsvm.errors import InputError
 from cvxsvm.optimum import Optimum
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.cautions import caution
 from cvxsvm.oracle.diagnosis import Diagnosis, diagnose
-from cvxsvm.oracle.measure import Measurement
+from cvxsvm.oracle.measure import Measurement, review
+from cvxsvm.oracle.pairs import PairsAudit, audit_pairs
+from cvxsvm.oracle.relatives.audit import RelativeAudit, audit_relative
 from cvxsvm.oracle.reproduction import audit_code
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.rationals import positive_number, to_float
-from cvxsvm.tables import Block, Code, Shown, Table, show
+from cvxsvm.relatives.base import Relative
+from cvxsvm.relatives.one_vs_one import OneVsOne
+from cvxsvm.tables import Block, Code, Shown, Table
 
 DEFAULT_TOL = 0.03  # passes LIBSVM at its default settings; real bugs are mostly 0.1 or more off
 
@@ -98,21 +103,9 @@ class Audit(Shown):
         return [f"In all, the answer passes for {problem}{flipped}."]
 
     def blocks(self) -> list[Block]:
-        rows = [
-            (
-                p.name,
-                show(p.found, 4),
-                show(p.expected, 4),
-                f"{p.error:.2g}",
-                "too far" if p.error > self.tol else "",
-            )
-            for p in self._found.parts
-        ]
-        word = "passes" if self.ok else "fails"
         blocks: list[Block] = [
             Table(problem_facts(self.problem)),
-            Table(rows, ("judged", "found", "expected", "error", "")),
-            f"{word}: it is {self.error:.3g} from the nearest optimum, and tol is {self.tol:g}.",
+            *review(self._found.parts, self.tol),
             *map(str, self.diagnoses),
             *self._explanation(),
             *filter(None, [self.caution]),
@@ -122,7 +115,15 @@ class Audit(Shown):
         return blocks
 
 
-def audit(problem: Problem, candidate: Candidate, tol: float = DEFAULT_TOL) -> Audit:
+@overload
+def audit(problem: Problem, candidate: Candidate, tol: float = ...) -> Audit: ...
+@overload
+def audit(problem: Relative, candidate: Candidate, tol: float = ...) -> RelativeAudit: ...
+@overload
+def audit(problem: OneVsOne, candidate: Candidate, tol: float = ...) -> PairsAudit: ...
+def audit(
+    problem: Problem | Relative | OneVsOne, candidate: Candidate, tol: float = DEFAULT_TOL
+) -> Audit | RelativeAudit | PairsAudit:
     """Pass the candidate if it is within `tol` of some optimum: any optimal b or α will do.
 
     >>> problem = Problem([[1], [3]], [-1, 1])
@@ -131,6 +132,12 @@ def audit(problem: Problem, candidate: Candidate, tol: float = DEFAULT_TOL) -> A
     >>> audit(problem, Candidate(decision=lambda X: X[:, 0] + 2)).diagnoses[0].code
     'wrong_intercept'
     """
+    if isinstance(problem, OneVsOne):
+        return audit_pairs(problem, candidate, checked_tol(tol), audit)
+    if getattr(candidate, "pairs", None) is not None:
+        raise InputError("Only a OneVsOne has pairs. Pose one, or give the parts of a single f.")
+    if isinstance(problem, Relative):
+        return audit_relative(problem, candidate, checked_tol(tol))
     require_problem(problem)
     return Audit(Measurement(problem, candidate), checked_tol(tol))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,17 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.errors import InputError
-from cvxsvm.files.models import Model, read_answer
-from cvxsvm.immutable import Immutable
+from cvxsvm.files.models import Model, read_answer, read_pairs
+from cvxsvm.immutable import FrozenDict, Immutable
 from cvxsvm.oracle.adapters import model_parts, sklearn_parts
-from cvxsvm.oracle.arrays import real_rows, real_vector
+from cvxsvm.oracle.arrays import real_array, real_rows, real_vector
 from cvxsvm.oracle.matching import spread_by_index, spread_over_rows
+from cvxsvm.oracle.pair_adapters import model_pairs, sklearn_pairs
+from cvxsvm.oracle.relatives import adapters as relatives
 from cvxsvm.problem import Problem, require_problem
 from cvxsvm.rationals import Array
+from cvxsvm.relatives.base import Relative
+from cvxsvm.relatives.one_vs_one import OneVsOne, Pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class Candidate(Immutable):
     Give whichever parts the solver has. `dual_coef` is y·α in place of α: its signs say which
     class the solver took as positive. `decision` maps rows of X to f, and `predict` maps them to
     ±1. `declared` is what the solver says it fitted where that is no SVM: "a logistic model".
+    For a `OneVsOne`, `pairs` has a candidate for each key of `problem.pairs`.
 
     >>> Candidate(b=0.5, predict=np.sign).numeric_parts()
     {'b': 0.5}
@@ -39,10 +44,15 @@ class Candidate(Immutable):
     decision: Callable[[Array], Any] | None = None
     predict: Callable[[Array], Any] | None = None
     declared: str | None = None
+    pairs: Mapping[Pair, Candidate] | None = None
 
     def __post_init__(self) -> None:
         parts = self.numeric_parts()
-        if not parts and self.decision is None and self.predict is None:
+        if self.pairs is not None:
+            if not isinstance(self.pairs, Mapping):
+                raise InputError("pairs must be a dict, with the keys of problem.pairs.")
+            vars(self)["pairs"] = FrozenDict(self.pairs)
+        if not (parts or self.pairs) and self.decision is None and self.predict is None:
             raise InputError(
                 "A Candidate needs at least one of w, b and alpha, or decision or predict."
             )
@@ -75,7 +85,7 @@ class Candidate(Immutable):
     @classmethod
     def from_support(
         cls,
-        problem: Problem,
+        problem: Problem | Relative,
         *,
         indices: Any = None,
         rows: Any = None,
@@ -84,33 +94,55 @@ class Candidate(Immutable):
         b: Any = None,
     ) -> Candidate:
         """Support vectors by `indices` (from 0, or a mask) or as `rows` of X, with α or y·α."""
-        require_problem(problem)
+        if not isinstance(problem, Relative):
+            require_problem(problem)
         if (indices is None) == (rows is None) or (alpha is None) == (dual_coef is None):
             raise InputError("Give one of indices and rows, and one of alpha and dual_coef.")
         signed = alpha is None
         values = real_vector(dual_coef, "dual_coef") if signed else real_vector(alpha, "alpha")
         if rows is None:
             full = spread_by_index(problem, indices, values)
+        elif isinstance(problem, Relative):
+            full = relatives.spread_over_rows(problem, real_array(rows, "rows"), values, signed)
         else:
             vectors = real_rows(rows, "rows", problem.is_sparse)
             full = spread_over_rows(problem, vectors, values, signed)
+        if isinstance(problem, Relative):
+            return cls(b=b, dual_coef=full) if signed else cls(b=b, alpha=full)
         if signed:
             return cls(b=b, alpha=full * problem.y + 0.0, dual_coef=full)
         return cls(b=b, alpha=full)
 
     @classmethod
-    def from_sklearn(cls, problem: Problem, estimator: Any) -> Candidate:
-        """A fitted `SVC`, `LinearSVC` or `SGDClassifier`."""
+    def of_pairs(cls, parts: Mapping[Pair, Mapping[str, Any]]) -> Candidate:
+        return cls(pairs={pair: cls(**own) for pair, own in parts.items()})
+
+    @classmethod
+    def from_sklearn(cls, problem: Problem | Relative | OneVsOne, estimator: Any) -> Candidate:
+        """A fitted `SVC`, `LinearSVC` or `SGDClassifier`; or for a relative, its namesake."""
+        if isinstance(problem, OneVsOne):
+            return cls.of_pairs(sklearn_pairs(problem, estimator))
+        if isinstance(problem, Relative):
+            return cls(**relatives.sklearn_parts(problem, estimator))
         require_problem(problem)
         return cls(**sklearn_parts(problem, estimator))
 
     @classmethod
     def from_model_file(
-        cls, problem: Problem, path: str | os.PathLike[str], *, index_base: int = 1
+        cls,
+        problem: Problem | Relative | OneVsOne,
+        path: str | os.PathLike[str],
+        *,
+        index_base: int = 1,
     ) -> Candidate:
         """A model saved by LIBSVM or LIBLINEAR. `index_base` is the data's first feature index."""
-        require_problem(problem)
+        if isinstance(problem, OneVsOne):
+            return cls.of_pairs(model_pairs(problem, read_pairs(Path(path)), index_base))
+        if not isinstance(problem, Relative):
+            require_problem(problem)
         model = read_answer(Path(path))
         if not isinstance(model, Model):
             raise InputError(f"{path} is JSON, not a model file. Pass its values to Candidate.")
+        if isinstance(problem, Relative):
+            return cls(**relatives.model_parts(problem, model, index_base))
         return cls(**model_parts(problem, model, index_base, maybe_on_y=True))

@@ -7,22 +7,33 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from cvxsvm.dispatch import solved
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
 from cvxsvm.files.models import CASE_FORMAT
 from cvxsvm.files.reading.libsvm import libsvm_text
+from cvxsvm.inputs import require_choice
 from cvxsvm.kernels import KERNEL_NAMES, kernel_name
 from cvxsvm.oracle import catalogue, slow_cases
+from cvxsvm.oracle.relatives.catalogue import GROUPS
 from cvxsvm.problem import Problem
-from cvxsvm.svm.solve import solved
+from cvxsvm.relatives import SVR, NuSVC, NuSVR, OneClass
+from cvxsvm.relatives.base import Relative
+from cvxsvm.relatives.regression import Regression
+
+AnyProblem = Problem | Relative
+RELATIVES: dict[str, Any] = {kind.model: kind for kind in (SVR, NuSVR, NuSVC, OneClass)}
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     exposes: str
-    problem: Problem
+    problem: Any  # a Problem, or with model= a relative
 
     def __repr__(self) -> str:
         return f"Case({self.name}: {self.exposes})"
@@ -30,6 +41,7 @@ class Case:
 
 def cases(
     *,
+    model: str = "svm",
     kernels: Iterable[str] = ("linear",),
     hard_margin: bool = False,
     sample_weight: bool = False,
@@ -40,18 +52,31 @@ def cases(
 ) -> list[Case]:
     """The cases for a solver that supports these things. Each flag adds cases to the default.
 
+    `model` is "svm", or one of the relatives: "svr", "nu_svr", "nu_svc" or "one_class".
+
     >>> [max(len(case.problem.y) for case in cases(large=large)) for large in (False, True)]
     [500, 5000]
     """
     names = {kernel_name(k) for k in ([kernels] if isinstance(kernels, str) else kernels)}
     if not names:
         raise InputError(f"kernels is empty. Name some of {', '.join(KERNEL_NAMES)}.")
+    require_choice("model", model, ("svm", *RELATIVES))
+    if model == "svm":
+        known = _all(bool(ill_scaled), bool(large), loss, intercept)
+    elif hard_margin or ill_scaled or large or (loss, intercept) != ("hinge", "free"):
+        raise InputError(f"The cases of {model} are chosen by kernel and sample_weight alone.")
+    else:
+        known = _of_relative(model)
     return [
         case
-        for case in _all(bool(ill_scaled), bool(large), loss, intercept)
+        for case in known
         if case.problem.kernel.name in names
         and (sample_weight or (case.problem.sample_weight == 1).all())
-        and (not case.problem.is_hard or (hard_margin and _has_optimum(case.problem)))
+        and (
+            model != "svm"
+            or not case.problem.is_hard
+            or (hard_margin and _has_optimum(case.problem))
+        )
     ]
 
 
@@ -69,6 +94,14 @@ def _built(group: Callable[[], Iterable[catalogue.Entry]], loss: str, intercept:
     ]
 
 
+@cache
+def _of_relative(model: str) -> list[Case]:
+    return [
+        Case(f"{model}_{name}", exposes, RELATIVES[model](*data, **options))
+        for name, exposes, data, options in GROUPS[model]()
+    ]
+
+
 def hard_margins(intercept: str) -> list[Case]:
     """The standard cases that are separable, each with C = ∞."""
     standard = _built(catalogue.standard, "hinge", intercept)
@@ -77,7 +110,8 @@ def hard_margins(intercept: str) -> list[Case]:
 
 
 def all_names() -> set[str]:
-    return {case.name for case in _all(ill_scaled=True, large=True, loss="hinge", intercept="free")}
+    own = _all(ill_scaled=True, large=True, loss="hinge", intercept="free")
+    return {case.name for group in (own, *map(_of_relative, RELATIVES)) for case in group}
 
 
 def _has_optimum(problem: Problem) -> bool:
@@ -100,24 +134,34 @@ def export(chosen: list[Case], folder: Path) -> None:
         problem, data = case.problem, folder / f"{case.name}.libsvm"
         record = {
             "format": CASE_FORMAT,
-            "version": 1,
+            "version": 2 if isinstance(problem, Relative) else 1,
             "name": case.name,
             "exposes": case.exposes,
             "data": data.name,
-            "C": "inf" if problem.is_hard else problem.C,
-            "kernel": {"name": problem.kernel.name, **vars(problem.kernel)},
-            "sample_weight": problem.sample_weight.tolist(),
-            "loss": problem.loss,
-            "intercept": problem.intercept,
+            **_settings(problem),
             **solved(problem).to_dict(),
         }
         output.write(data, _data_text(problem).encode())
         output.write(data.with_suffix(".json"), f"{output.to_json(record, indent=1)}\n".encode())
 
 
-def _data_text(problem: Problem) -> str:
+def _settings(problem: AnyProblem) -> dict[str, object]:
+    shared = {
+        "kernel": {"name": problem.kernel.name, **vars(problem.kernel)},
+        "sample_weight": problem.sample_weight.tolist(),
+    }
+    if isinstance(problem, Relative):
+        return {name: getattr(problem, name) for name in problem.parameters} | shared
+    C = "inf" if problem.is_hard else problem.C
+    return {"C": C, **shared, "loss": problem.loss, "intercept": problem.intercept}
+
+
+def _data_text(problem: AnyProblem) -> str:
+    y = getattr(problem, "y", np.ones(len(problem.X)))
     if problem.kernel.has_coordinates:
-        return libsvm_text(problem.exact.X, problem.y)
-    # For a precomputed kernel LIBSVM wants a serial number, and no gaps.
-    rows = (" ".join(f"{j}:{v!r}" for j, v in enumerate(row, 1)) for row in problem.X.tolist())
-    return "".join(f"{y:+.0f} 0:{i} {row}\n" for i, (y, row) in enumerate(zip(problem.y, rows), 1))
+        rows = [line.partition(" ")[2] for line in libsvm_text(problem.exact.X, y).splitlines()]
+    else:  # for a precomputed kernel LIBSVM wants a serial number, and no gaps
+        numbered = ([i, *row] for i, row in enumerate(problem.X.tolist(), 1))
+        rows = [" ".join(f"{j}:{v!r}" for j, v in enumerate(row)) for row in numbered]
+    first = problem.t.tolist() if isinstance(problem, Regression) else [f"{v:+.0f}" for v in y]
+    return "".join(f"{field} {row}\n" for field, row in zip(first, rows))

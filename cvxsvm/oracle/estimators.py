@@ -19,21 +19,26 @@ from cvxsvm.labels import label_key
 from cvxsvm.oracle.adapters import declared_type, kernel_of
 from cvxsvm.oracle.audit import DEFAULT_TOL, Audit, audit
 from cvxsvm.oracle.candidate import Candidate
-from cvxsvm.oracle.class_weights import with_class_weights
+from cvxsvm.oracle.class_weights import P, with_class_weights
+from cvxsvm.oracle.pair_adapters import orientations
+from cvxsvm.oracle.pairs import PairsAudit
+from cvxsvm.oracle.relatives.audit import RelativeAudit
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
+from cvxsvm.relatives import SVR, NuSVC, NuSVR, OneClass, OneVsOne
+from cvxsvm.relatives.base import Relative
 
 # From the fitted estimator, X, y and sample_weight.
-Poser = Callable[[Any, Any, Any, Any], tuple[Problem, Candidate]]
+Poser = Callable[[Any, Any, Any, Any], tuple[Problem | Relative, Candidate]]
 
 
 def audit_estimator(
-    fitted: Any, X: Any, y: Any, sample_weight: Any = None, tol: float = DEFAULT_TOL
-) -> Audit:
+    fitted: Any, X: Any, y: Any = None, sample_weight: Any = None, tol: float = DEFAULT_TOL
+) -> Audit | RelativeAudit | PairsAudit:
     """Judge a fitted `SVC`, `LinearSVC` or `SGDClassifier`, or a `Pipeline` that ends in one.
 
     Give the X, y and sample_weight that `fit` was given. The result's `problem` is the one that
-    the estimator's parameters describe.
+    the estimator's parameters describe. `SVR`, `NuSVR`, `NuSVC` and `OneClassSVM` are judged too.
 
     >>> from sklearn.svm import LinearSVC
     >>> X, y = [[0], [1], [3]], ["no", "yes", "yes"]
@@ -58,7 +63,10 @@ def audit_estimator(
         raise InputError(
             f"This {name} cannot take X. Give the data that it was fitted on. It says: {error}"
         ) from error
-    return audit(*pose(estimator, X, y, sample_weight), tol)
+    if hasattr(estimator, "dual_coef_") and len(getattr(estimator, "classes_", ())) > 2:
+        return audit(*_pose_pairs(estimator, X, y, sample_weight), tol)
+    problem, candidate = pose(estimator, X, y, sample_weight)
+    return audit(problem, candidate, tol)
 
 
 def _pose_svc(svc: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Candidate]:
@@ -71,6 +79,30 @@ def _pose_svc(svc: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Ca
     if callable(svc.kernel):  # the problem's rows are kernel values, which svc does not take
         return problem, candidate
     return problem, _with_functions(candidate, problem, svc)
+
+
+def _pose_pairs(svc: Any, X: Any, y: Any, sample_weight: Any) -> tuple[OneVsOne, Candidate]:
+    """An `SVC` or a `NuSVC` of several classes."""
+    points = svc.kernel(X, X) if callable(svc.kernel) else X
+    options: dict[str, Any] = {"kernel": kernel_of(svc), "sample_weight": sample_weight}
+    if "nu" in svc.get_params():
+        problem = _weighted(OneVsOne.from_nu(points, y, svc.nu, **options), svc)
+    else:
+        problem = _weighted(OneVsOne(points, y, svc.C, **options), svc)
+    candidate = Candidate.from_sklearn(problem, svc)
+    if callable(svc.kernel):  # the problem's rows are kernel values, which svc does not take
+        return problem, candidate
+    by_pair = _detached(svc)
+    by_pair.decision_function_shape = "ovo"
+    decision = partial(_pair_decisions, problem, by_pair)
+    return problem, replace(candidate, decision=decision, predict=_detached(svc).predict)
+
+
+def _pair_decisions(problem: OneVsOne, svc: Any, rows: Array) -> Array:
+    """The estimator's columns, in our order of the classes."""
+    theirs = zip(orientations(problem, svc.classes_), svc.decision_function(rows.copy()).T)
+    columns = {pair: sign * f for (pair, sign), f in theirs}
+    return np.column_stack([columns[pair] for pair in problem.pairs])
 
 
 def _pose_linear_svc(svc: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Candidate]:
@@ -106,20 +138,38 @@ def _pose_sgd(sgd: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Ca
     return problem, _with_functions(Candidate.from_sklearn(problem, sgd), problem, sgd)
 
 
+def _pose_relative(
+    kind: Any, estimator: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[Relative, Candidate]:
+    points = estimator.kernel(X, X) if callable(estimator.kernel) else X
+    data = [points] if kind is OneClass else [points, y]
+    numbers = {name: getattr(estimator, name) for name in kind.parameters}
+    problem = kind(*data, **numbers, kernel=kernel_of(estimator), sample_weight=sample_weight)
+    if kind is NuSVC:
+        problem = _weighted(problem, estimator)
+    candidate = Candidate.from_sklearn(problem, estimator)
+    if callable(estimator.kernel):  # the problem's rows are kernel values, which it does not take
+        return problem, candidate
+    if kind is NuSVC:
+        return problem, _with_functions(candidate, problem, estimator)
+    estimator = _detached(estimator)
+    decision = estimator.decision_function if kind is OneClass else None
+    return problem, replace(candidate, decision=decision, predict=estimator.predict)
+
+
+RELATIVES = {"SVR": SVR, "NuSVR": NuSVR, "NuSVC": NuSVC, "OneClassSVM": OneClass}
 POSERS: dict[str, Poser] = {
     "SVC": _pose_svc,
     "ReferenceSVC": _pose_svc,
     "LinearSVC": _pose_linear_svc,
     "SGDClassifier": _pose_sgd,
+    **{name: partial(_pose_relative, kind) for name, kind in RELATIVES.items()},
+    **{f"Reference{name}": partial(_pose_relative, kind) for name, kind in RELATIVES.items()},
 }
 # SVMs whose problems `audit` does not judge.
 OTHER_SVMS = {
-    "NuSVC": "a ν-SVM",
-    "SVR": "a regression",
-    "NuSVR": "a regression",
     "LinearSVR": "a regression",
     "SGDRegressor": "a regression",
-    "OneClassSVM": "a one-class SVM",
     "SGDOneClassSVM": "a one-class SVM",
 }
 
@@ -137,7 +187,7 @@ def _poser_for(estimator: Any) -> Poser:
             return POSERS[kind]
         if kind in OTHER_SVMS:
             raise InputError(
-                f"{name} fits {OTHER_SVMS[kind]}, and only two-class C-SVMs can be audited. "
+                f"{name} fits {OTHER_SVMS[kind]} in a form that cannot be audited. "
                 f"Give one of {known}."
             )
     if hasattr(estimator, "best_estimator_"):
@@ -152,8 +202,8 @@ def _require_two_class_svm(estimator: Any) -> None:
     name = type(estimator).__name__
     if len(estimator.classes_) != 2:
         raise InputError(
-            f"This {name} has {len(estimator.classes_)} classes, and only two can be audited. "
-            "Fit it on the rows of two classes."
+            f"This {name} has {len(estimator.classes_)} classes, each against the rest, which "
+            "cannot be audited. Fit it on the rows of two classes."
         )
     if declared := declared_type(estimator):
         raise InputError(
@@ -162,7 +212,7 @@ def _require_two_class_svm(estimator: Any) -> None:
         )
 
 
-def _weighted(problem: Problem, estimator: Any, balance_by_weight: bool = False) -> Problem:
+def _weighted(problem: P, estimator: Any, balance_by_weight: bool = False) -> P:
     """Apply `class_weight`. "balanced" counts each class's rows, or sums their weights."""
     from sklearn.utils.class_weight import compute_class_weight
 
@@ -185,9 +235,7 @@ def _weighted(problem: Problem, estimator: Any, balance_by_weight: bool = False)
 
 def _with_functions(candidate: Candidate, problem: Problem, estimator: Any) -> Candidate:
     """Add the estimator's own `decision_function` and `predict`, which are what its users see."""
-    # A copy is safe from a later fit, and can forget the column names, which our rows lack.
-    estimator = copy.copy(estimator)
-    vars(estimator).pop("feature_names_in_", None)
+    estimator = _detached(estimator)
     # scikit-learn sorts "10" before "9", where a Problem compares the numbers.
     sign = -1 if label_key(estimator.classes_[0]) == label_key(problem.classes[1]) else 1
     return replace(
@@ -195,6 +243,13 @@ def _with_functions(candidate: Candidate, problem: Problem, estimator: Any) -> C
         decision=partial(_decision, estimator, sign),
         predict=partial(_predict, estimator, sign),
     )
+
+
+def _detached(estimator: Any) -> Any:
+    """A copy is safe from a later fit, and can forget the column names, which our rows lack."""
+    estimator = copy.copy(estimator)
+    vars(estimator).pop("feature_names_in_", None)
+    return estimator
 
 
 def _decision(estimator: Any, sign: int, rows: Array) -> Array:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from traceback import format_exception
 
-from cvxsvm.display import problem_facts
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.reproduction import problem_code
 from cvxsvm.problem import Problem
-from cvxsvm.tables import Block, Code, Shown, Table
+from cvxsvm.relatives.base import Relative
+from cvxsvm.tables import Block, Code, Shown
 
 # The codes of a run that cost the solver its process.
 TIMED_OUT, CRASHED = "timed_out", "crashed"
@@ -19,7 +19,7 @@ TIMED_OUT, CRASHED = "timed_out", "crashed"
 class Failure(Shown):
     """There was no answer to audit. `traceback` is the solver's, if it raised."""
 
-    problem: Problem
+    problem: Problem | Relative
     diagnoses: tuple[Diagnosis, ...]
     ok: bool = False
     error: float = float("inf")
@@ -29,7 +29,7 @@ class Failure(Shown):
         return False
 
     def blocks(self) -> list[Block]:
-        blocks: list[Block] = [Table(problem_facts(self.problem)), *map(str, self.diagnoses)]
+        blocks: list[Block] = [*self.problem.blocks(), *map(str, self.diagnoses)]
         if self.traceback:
             blocks.append(Code(self.traceback))
         if code := problem_code(self.problem):
@@ -57,5 +57,5 @@ class NoAnswer(BaseException):
             step = step.tb_next
         return cls(diagnosis, "".join(format_exception(type(error), error, step)).rstrip())
 
-    def on(self, problem: Problem) -> Failure:
+    def on(self, problem: Problem | Relative) -> Failure:
         return Failure(problem, (self.diagnosis,), traceback=self.traceback)

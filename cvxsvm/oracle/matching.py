@@ -12,13 +12,15 @@ from cvxsvm.errors import InputError
 from cvxsvm.oracle.arrays import real_vector
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
+from cvxsvm.relatives import NuSVC
+from cvxsvm.relatives.base import Relative
 
 ROUNDING = 2e-7  # LIBSVM writes 8 digits, and float32 keeps about as many
 
 
-def spread_by_index(problem: Problem, indices: Any, values: Array) -> Array:
+def spread_by_index(problem: Problem | Relative, indices: Any, values: Array) -> Array:
     """One coefficient for each training row, from those at `indices`: from 0, or a mask."""
-    m = len(problem.y)
+    m = problem.shape[0]
     if np.asarray(indices).dtype == bool and np.size(indices) == m:
         indices = np.flatnonzero(indices)
     index = real_vector(indices, "indices")
@@ -31,8 +33,10 @@ def spread_by_index(problem: Problem, indices: Any, values: Array) -> Array:
     return np.bincount(index.astype(int), values, m)
 
 
-def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bool) -> Array:
-    """One coefficient for each training row. Equal rows of a class share theirs by weight."""
+def by_point(
+    problem: Problem | Relative, vectors: Array, values: Array
+) -> list[tuple[Array, list[float]]]:
+    """For each point that the vectors name: the training rows equal to it, and the values given."""
     m, d = problem.shape
     size = math.prod(vectors.shape)
     if size != len(values) * d or (vectors.ndim == 2 and vectors.shape[1] != d):
@@ -42,18 +46,29 @@ def spread_over_rows(problem: Problem, vectors: Array, values: Array, signed: bo
         )
     entries = vectors.data if hasattr(vectors, "tocsr") else vectors
     if not (np.isfinite(entries).all() and np.isfinite(values).all()):
-        return np.full(m, np.nan)
-    match = _match_sparse if problem.is_sparse else _match_dense
-    point_of, nearest = match(problem.stored_X, vectors.reshape(len(values), d))
+        return [(np.array([i]), [math.nan]) for i in range(m)]
+    vectors = vectors.reshape(len(values), d)
+    if isinstance(problem, Problem) and problem.is_sparse:
+        point_of, nearest = _match_sparse(problem.stored_X, vectors)
+    else:
+        point_of, nearest = _match_dense(problem.X, vectors)
     copies, given = defaultdict(list), defaultdict(list)
     for i, point in enumerate(point_of.tolist()):
         copies[point].append(i)
     for point, value in zip(nearest.tolist(), values):
         given[point].append(value)
+    return [
+        (np.array([i for i in copies[point] if problem.has_weight[i]] or copies[point]), found)
+        for point, found in given.items()
+    ]
 
-    full = np.zeros(m)
-    for point, found in given.items():
-        rows = np.array([i for i in copies[point] if problem.has_weight[i]] or copies[point])
+
+def spread_over_rows(
+    problem: Problem | NuSVC, vectors: Array, values: Array, signed: bool
+) -> Array:
+    """One coefficient for each training row. Equal rows of a class share theirs by weight."""
+    full = np.zeros(len(problem.y))
+    for rows, found in by_point(problem, vectors, values):
         labels = problem.y[rows]
         if len(set(labels)) == 1:
             shares = [(rows, sum(found))]

@@ -14,6 +14,8 @@ from cvxsvm.oracle.outputs import Outputs, label_limits, outputs_of, targets
 from cvxsvm.oracle.scales import yardstick
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
+from cvxsvm.relatives.base import Relative
+from cvxsvm.tables import Block, Table, show
 
 # The parts that a diagnosis asks about, by the names that the review prints.
 DECISION, BOX, BALANCE = "f = w·x + b", "α in its box", "Σ α·y"
@@ -40,7 +42,7 @@ class Measurement:
     def __init__(
         self, problem: Problem, candidate: Candidate, outputs: Outputs | None = None
     ) -> None:
-        _require_fit(problem, candidate)
+        require_fit(problem, candidate)
         self.problem, self.candidate = problem, candidate
         self.proven = yardstick(problem)
         self.alpha, self.parts = candidate.alpha_for(problem), list[Part]()
@@ -152,7 +154,27 @@ class Measurement:
         return {part.name for part in self.parts if part.error > tol}
 
 
-def _require_fit(problem: Problem, candidate: Candidate) -> None:
+def review(parts: list[Part], tol: float) -> list[Block]:
+    """The table of what was judged, and the verdict."""
+    error = max(part.error for part in parts)
+    rows = [
+        (
+            p.name,
+            show(p.found, 4),
+            show(p.expected, 4),
+            f"{p.error:.2g}",
+            "too far" if p.error > tol else "",
+        )
+        for p in parts
+    ]
+    word = "passes" if error <= tol else "fails"
+    return [
+        Table(rows, ("judged", "found", "expected", "error", "")),
+        f"{word}: it is {error:.3g} from the nearest optimum, and tol is {tol:g}.",
+    ]
+
+
+def require_fit(problem: Problem | Relative, candidate: Candidate) -> None:
     m, d = problem.shape
     if not isinstance(candidate, Candidate):
         raise InputError(

@@ -75,7 +75,7 @@ def outputs_of(problem: Problem, candidate: Candidate) -> Outputs:
         decision = values.astype(float)
     if candidate.predict is None:
         return Outputs(decision)
-    readings = _as_signs(_call(candidate.predict, "predict", problem), problem)
+    readings = as_signs(_call(candidate.predict, "predict", problem), problem.classes)
     f = targets(problem)[0]
     nearest = max(readings, key=lambda signs: signs @ f)
     return Outputs(decision, nearest, not np.array_equal(readings[0], readings[-1]))
@@ -94,10 +94,10 @@ def _call(function: Callable[[Array], object], name: str, problem: Problem) -> A
     return np.concatenate(values)
 
 
-def _as_signs(labels: Array, problem: Problem) -> list[Array]:
+def as_signs(labels: Array, classes: tuple[object, object]) -> list[Array]:
     """The labels as ±1, read as the problem's classes and as signs: whichever readings hold."""
     keys = [label_key(label) for label in labels.tolist()]
-    negative, positive = map(label_key, problem.classes)
+    negative, positive = map(label_key, classes)
     # np.sign gives 0 on the boundary, which is right only where either label would be.
     meanings = {negative: -1.0, positive: 1.0}, {-1: -1.0, 0: 0.0, 1: 1.0}
     if 0 in (negative, positive):
@@ -107,7 +107,7 @@ def _as_signs(labels: Array, problem: Problem) -> list[Array]:
         seen = sorted({str(label) for label in labels.tolist()})[:4]
         raise InputError(
             f"predict gave {', '.join(seen)}. It must give ±1 or the problem's labels, "
-            f"{list(problem.classes)}. Pass values of f as decision instead."
+            f"{list(classes)}. Pass values of f as decision instead."
         )
     return readings
 

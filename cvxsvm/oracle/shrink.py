@@ -7,22 +7,27 @@ from functools import partial
 
 import numpy as np
 
+from cvxsvm.dispatch import solved
 from cvxsvm.errors import CvxsvmError
+from cvxsvm.oracle.cases import AnyProblem
+from cvxsvm.oracle.relatives.optima import optima_of
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
-from cvxsvm.svm.solve import solved
+from cvxsvm.relatives.base import Relative
 
-Change = Callable[[], Problem]
+Change = Callable[[], AnyProblem]
 
 
-def shrink(problem: Problem, shows_fault: Callable[[Problem], bool], tries: int = 250) -> Problem:
+def shrink(
+    problem: AnyProblem, shows_fault: Callable[[AnyProblem], bool], tries: int = 250
+) -> AnyProblem:
     """Take the first simpler problem that shows the fault, and start again, until none does."""
     seen = set()
     while True:
         for change in _simplifications(problem):
             try:
                 simpler = change()
-                key = simpler.X.tobytes(), simpler.y.tobytes(), simpler.costs.tobytes()
+                key = _key(simpler)
                 if key in seen or _complexity(simpler) >= _complexity(problem):
                     continue
                 seen.add(key)
@@ -37,30 +42,40 @@ def shrink(problem: Problem, shows_fault: Callable[[Problem], bool], tries: int 
             return problem
 
 
-def is_flat(problem: Problem) -> bool:
+def is_flat(problem: AnyProblem) -> bool:
     """Whether w = 0. Such a problem is a poor example unless the fault needs it."""
+    if isinstance(problem, Relative):
+        return bool(np.ptp(optima_of(problem).f) == 0)
     return solved(problem).norm == 0
 
 
-def _complexity(problem: Problem) -> tuple[float, ...]:
+def _key(problem: AnyProblem) -> tuple[bytes, ...]:
+    if isinstance(problem, Relative):
+        columns = [getattr(problem, name) for name in ("y", "t") if hasattr(problem, name)]
+        return tuple(array.tobytes() for array in (problem.X, problem.sample_weight, *columns))
+    return problem.X.tobytes(), problem.y.tobytes(), problem.costs.tobytes()
+
+
+def _complexity(problem: AnyProblem) -> tuple[float, ...]:
     numbers = np.concatenate([problem.X.ravel(), problem.sample_weight - 1])
     digits = sum(len(f"{abs(v):.15g}") for v in numbers)
     # Repeated points hide each other in a picture.
     repeats = len(problem.X) - len(np.unique(problem.X, axis=0))
-    return *problem.X.shape, repeats, digits, abs(np.log(problem.C)), np.abs(numbers).sum()
+    price = abs(np.log(problem.C)) if isinstance(problem, Problem) else 0
+    return *problem.X.shape, repeats, digits, price, np.abs(numbers).sum()
 
 
-def _simplifications(problem: Problem) -> Iterator[Change]:
-    X, m = problem.X, len(problem.y)
+def _simplifications(problem: AnyProblem) -> Iterator[Change]:
+    X, m = problem.X, problem.shape[0]
     for size in dict.fromkeys(max(1, m // 2**k) for k in range(1, m.bit_length() + 1)):
         for start in range(0, m, size):
             yield partial(problem.take, np.delete(np.arange(m), slice(start, start + size)))
-    if m <= 12:  # some faults need the classes' balance kept
+    if m <= 12 and isinstance(problem, Problem):  # some faults need the classes' balance kept
         for i in np.flatnonzero(problem.y > 0):
             for j in np.flatnonzero(problem.y < 0):
                 yield partial(problem.take, np.delete(np.arange(m), [i, j]))
     yield partial(problem.replace, sample_weight=None)
-    if not problem.is_hard:
+    if isinstance(problem, Problem) and not problem.is_hard:
         for C in (1, problem.C * 4, problem.C / 4):
             yield partial(problem.replace, C=C)
     if problem.kernel.has_coordinates:

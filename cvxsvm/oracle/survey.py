@@ -9,12 +9,11 @@ from typing import Protocol
 
 from cvxsvm import progress
 from cvxsvm.immutable import Immutable
-from cvxsvm.oracle.cases import Case
+from cvxsvm.oracle.cases import AnyProblem, Case
 from cvxsvm.oracle.causes import common_causes
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.failure import CRASHED, TIMED_OUT, Failure
 from cvxsvm.oracle.shrink import is_flat, shrink
-from cvxsvm.problem import Problem
 from cvxsvm.tables import Block, Code, Shown, Table, as_text, count
 
 FEW = 8  # points in a counterexample that can be worked by hand
@@ -43,7 +42,7 @@ class Survey(Immutable, Shown):
 
     results: Mapping[str, Outcome]
     expected: Mapping[str, str]
-    counterexample: Problem | None = None
+    counterexample: AnyProblem | None = None
     outcome: Outcome | None = None
     skipped: Mapping[str, str] = field(default_factory=dict)
 
@@ -101,12 +100,12 @@ class Survey(Immutable, Shown):
     def review(self) -> list[Block]:
         if self.outcome is None or self.counterexample is None:
             return []
-        points = count(len(self.counterexample.y), "point")
+        points = count(self.counterexample.shape[0], "point")
         return [f"A counterexample of {points}:", *self.outcome.blocks()]
 
 
 def survey(
-    judge: Callable[[Problem], Outcome],
+    judge: Callable[[AnyProblem], Outcome],
     chosen: list[Case],
     expected: Mapping[str, str],
     skipped: Mapping[str, str],
@@ -140,35 +139,35 @@ def survey(
 
 
 def _counterexample(
-    judge: Callable[[Problem], Outcome], failures: list[tuple[Problem, Outcome]]
-) -> tuple[Problem, Outcome]:
+    judge: Callable[[AnyProblem], Outcome], failures: list[tuple[AnyProblem, Outcome]]
+) -> tuple[AnyProblem, Outcome]:
     # On a few points many faults look alike. So find the commonest, and keep it while shrinking.
     codes = Counter(_codes(outcome) for _, outcome in failures).most_common(1)[0][0]
     failures = [failure for failure in failures if _codes(failure[1]) == codes]
     votes = Counter(cause for _, outcome in failures for cause in _causes(outcome))
 
-    def merit(failure: tuple[Problem, Outcome]) -> tuple[float, bool, tuple[int, ...]]:
+    def merit(failure: tuple[AnyProblem, Outcome]) -> tuple[float, bool, tuple[int, ...]]:
         """First a failure that shows the commonest cause with no rival, then a small one."""
         support = [votes[cause] for cause in _causes(failure[1])] or [0]
-        return -sum(support) / len(support), is_flat(failure[0]), failure[0].X.shape
+        return -sum(support) / len(support), is_flat(failure[0]), failure[0].shape
 
     shrunk = []
     for problem, outcome in sorted(failures, key=merit)[:3]:
         shrunk.append(_shrunk(judge, problem, outcome))
-        if len(shrunk[-1][0].y) <= FEW:
+        if shrunk[-1][0].shape[0] <= FEW:
             break
-    return min(shrunk, key=lambda failure: len(failure[0].y))
+    return min(shrunk, key=lambda failure: failure[0].shape[0])
 
 
 def _shrunk(
-    judge: Callable[[Problem], Outcome], problem: Problem, first: Outcome
-) -> tuple[Problem, Outcome]:
+    judge: Callable[[AnyProblem], Outcome], problem: AnyProblem, first: Outcome
+) -> tuple[AnyProblem, Outcome]:
     # The outcome is kept, since a solver that draws random numbers may not repeat it.
     last = first
     # Each run that hangs or crashes costs a new process, so one of them ends the shrinking.
     was_killed = _is_fatal(first)
 
-    def shows_fault(simpler: Problem) -> bool:
+    def shows_fault(simpler: AnyProblem) -> bool:
         nonlocal last, was_killed
         if was_killed:
             return False
@@ -184,7 +183,7 @@ def _shrunk(
         last = outcome
         return True
 
-    tries = 0 if was_killed else min(TRIES, TRIES * 40 // len(problem.y))
+    tries = 0 if was_killed else min(TRIES, TRIES * 40 // problem.shape[0])
     return shrink(problem, shows_fault, tries), last
 
 

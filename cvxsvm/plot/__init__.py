@@ -5,6 +5,7 @@ from cvxsvm.plot.hulls import witness
 from cvxsvm.plot.panels import side_by_side
 from cvxsvm.plot.path import path
 from cvxsvm.plot.points import data
+from cvxsvm.plot.relatives import region, tube
 from cvxsvm.plot.views import classifier, overview
 
 __all__ = [
@@ -14,7 +15,9 @@ __all__ = [
     "losses",
     "overview",
     "path",
+    "region",
     "side_by_side",
     "sweep",
+    "tube",
     "witness",
 ]

@@ -8,6 +8,7 @@ from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
+from cvxsvm.relatives.optimum import RelativeOptimum
 from cvxsvm.svm.solve import solved
 from cvxsvm.tables import count, show
 
@@ -57,7 +58,7 @@ def heading(optimum: Optimum) -> str:
     return "\n".join(filter(None, lines))
 
 
-def caution(optimum: Optimum) -> str:
+def caution(optimum: Optimum | RelativeOptimum) -> str:
     if not optimum.is_narrow:
         return "the enclosure is wide: these values may be far off"
     return "numerical, not proven" if optimum.proof == "numerical" else ""

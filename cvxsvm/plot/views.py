@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxsvm.errors import NotSeparableError
-from cvxsvm.plot import boundary, extras, points, style
+from cvxsvm.plot import boundary, extras, points, relatives, style
 from cvxsvm.plot.curves import alpha_vs_margin
 from cvxsvm.plot.hulls import witness
 from cvxsvm.plot.results import Result, dimension, outcome_of, problem_of, require_coordinates
@@ -44,8 +44,15 @@ def classifier(
     return ax
 
 
-def overview(result: Result, *, outlines: bool = True, ax: Axes | None = None) -> Axes:
-    """The view that suits: the witness, the classifier, or else α against the margin."""
+def overview(
+    result: Result | relatives.Result, *, outlines: bool = True, ax: Axes | None = None
+) -> Axes:
+    """The view that suits: the witness, the classifier, or else α against the margin.
+
+    A regression gets its `tube`, and a one-class SVM or a ν-SVC its `region`.
+    """
+    if isinstance(result, relatives.Result):
+        return relatives.overview(result, ax=ax)
     outcome = outcome_of(result)
     if isinstance(outcome, NotSeparableError):
         return witness(outcome, ax=ax)

@@ -1,0 +1,160 @@
+"""The audit of a relative: the verdict, what a wrong answer matches, and the review."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.diagnosis import Diagnosis
+from cvxsvm.oracle.measure import DUAL, LABELS, VALUES, review
+from cvxsvm.oracle.relatives.measure import FEASIBILITY, Measurement
+from cvxsvm.oracle.reproduction import audit_code
+from cvxsvm.rationals import Array
+from cvxsvm.relatives.base import Relative
+from cvxsvm.relatives.display import problem_facts
+from cvxsvm.relatives.optimum import RelativeOptimum
+from cvxsvm.relatives.regression import Regression
+from cvxsvm.tables import Block, Code, Shown, Table, show
+
+SCALES = {
+    "nu_svc": " LIBSVM divides f by ρ.",
+    "one_class": " LIBSVM scales f so that Σ α = ν·m.",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RelativeAudit(Shown):
+    """As `Audit`. No other problem is tried, so `explained_by` is None."""
+
+    _found: Measurement
+    tol: float
+    explained_by = None
+
+    @property
+    def problem(self) -> Relative:
+        return self._found.problem
+
+    @property
+    def candidate(self) -> Candidate:
+        return self._found.candidate
+
+    @property
+    def optimum(self) -> RelativeOptimum:
+        return self._found.optima.optimum
+
+    @property
+    def error(self) -> float:
+        return self._found.error
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.tol
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @cached_property
+    def diagnoses(self) -> tuple[Diagnosis, ...]:
+        with np.errstate(all="ignore"):  # a wrong answer can be of any size
+            return () if self.ok else _diagnose(self._found, self.tol)
+
+    @property
+    def caution(self) -> str | None:
+        """Set when a pass says little."""
+        optima = self._found.optima
+        if not self.ok:
+            return None
+        if not np.isfinite(optima.intervals).all():
+            return "Caution: the optimal ρ has no upper limit here, so very different f all pass."
+        if not self._found.values and np.abs(optima.f / optima.units).max() <= self.tol:
+            return "Caution: f* is nowhere clear of 0, so any labels would pass."
+        for f in self._found.values.values():
+            best = optima.f[: len(f)]
+            if 0 < np.ptp(best) < min(2 * np.ptp(f - best), 4 * self.tol * optima.unit):
+                return "Caution: f* is nearly constant, and this f does not vary as it does."
+        return None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "error": self.error,
+            "tol": self.tol,
+            "errors": {part.name: float(part.error) for part in self._found.parts},
+            "caution": self.caution,
+            "proof": self.optimum.proof,
+            "diagnoses": [{"code": d.code, "message": d.message} for d in self.diagnoses],
+            "explained_by": None,
+        }
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [
+            Table(problem_facts(self.problem)),
+            *review(self._found.parts, self.tol),
+            *map(str, self.diagnoses),
+            *filter(None, [self.caution]),
+        ]
+        if not self.ok and (code := audit_code(self.problem, self.candidate, self.tol)):
+            blocks += ["To reproduce:", Code(code)]
+        return blocks
+
+
+def audit_relative(problem: Relative, candidate: Candidate, tol: float) -> RelativeAudit:
+    return RelativeAudit(Measurement(problem, candidate), tol)
+
+
+def _diagnose(found: Measurement, tol: float) -> tuple[Diagnosis, ...]:
+    if not np.isfinite(found.error):
+        message = "It holds NaN or infinity. Look for a division by zero, or a mean over no rows."
+        return (Diagnosis("suboptimal", message, ("not finite",)),)
+    failed = {part.name: part for part in found.parts if part.error > tol}
+    first = next(iter(failed.values()))
+    where = f"{first.name}: {show(first.found, 6)}, against {show(first.expected, 6)}"
+    if first.name in (VALUES, LABELS) and first is not found.parts[0]:
+        return (Diagnosis(f"wrong_{first.name}", f"The other parts pass, but not {where}."),)
+
+    match = _match(found, first.name, tol) if first.name in found.values else None
+    is_rescaled = match is not None and match.code != "wrong_intercept"  # and so is its box
+    if not is_rescaled and (broken := [failed[name] for name in failed if name in FEASIBILITY]):
+        facts = (f"{p.name}: {show(p.found, 6)}, against {show(p.expected, 6)}" for p in broken)
+        return (Diagnosis("infeasible_alpha", f"It is not feasible. {'; '.join(facts)}."),)
+    if match:
+        return (match,)
+    if first.name == LABELS:
+        return (Diagnosis("wrong_predict", f"No optimum gives its {where}."),)
+    advice = "Check the stopping rule, and how the parameters reach the solver."
+    if found.problem.model == "nu_svc":
+        rho = found.optima.optimum.rho
+        advice += f" f is divided by ρ = {rho:.3g}, so a small ρ needs a tight stopping rule."
+    return (Diagnosis("suboptimal", f"It is no optimum. See {where}. {advice}"),)
+
+
+def _match(found: Measurement, name: str, tol: float) -> Diagnosis | None:
+    """A simple change to the candidate's f with which it would pass, if there is one."""
+    optima, f, b = found.optima, found.values[name], found.candidate.b
+    best = optima.f[: len(f)]
+
+    def passes(f: Array, any_shift: bool = found.lacks_b(name)) -> bool:
+        return bool(optima.errors(f, f, any_shift).max() <= tol)
+
+    if passes(f, any_shift=True):
+        if any(part.name == DUAL and part.error > tol for part in found.parts):
+            return None
+        recipes = {"the sign flipped (rho, as in w·x − b)": bool(b) and passes(f - 2 * b)}
+        causes = tuple(k for k, fits in (recipes | {"the constant 0": b == 0}).items() if fits)
+        message = f"f is right but for a constant: it is {np.median(f - best):+.6g} off."
+        return Diagnosis(
+            "wrong_intercept", message + "".join(f" b is {c}." for c in causes), causes
+        )
+    if isinstance(found.problem, Regression):
+        return None
+    if passes(-f):
+        return Diagnosis("flipped_labels", "−f is optimal: the two sides are swapped.")
+    factor = np.ptp(f) / np.ptp(best)
+    if passes(f / factor):
+        message = f"f is {factor:.6g} times an optimal f.{SCALES[found.problem.model]}"
+        return Diagnosis("wrong_scale", message)
+    return None

@@ -1,0 +1,126 @@
+"""The set of a relative's optimal functions f, on scikit-learn's scale, and the distance to it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cvxsvm.errors import CvxsvmError
+from cvxsvm.oracle.outputs import NEW_POINTS
+from cvxsvm.rationals import Array, frozen, to_float
+from cvxsvm.relatives import NuSVC, OneClass, solved
+from cvxsvm.relatives.base import Relative
+from cvxsvm.relatives.regression import Regression
+
+
+class Optima:
+    """w is unique, so every optimal f is k·f* + t, where f* is the one that `solve` gives.
+
+    Only ν-SVC has k ≠ 1, since it divides by a ρ that can fill an interval. Each of `limits` is
+    (p, q, r), for p·k + q·t ≤ r. f is judged at `points`: the rows with weight, then new points.
+    """
+
+    def __init__(self, problem: Relative) -> None:
+        self.problem, self.optimum = problem, solved(problem)
+        if not self.optimum.is_narrow:
+            raise CvxsvmError("The optimum is not known well enough to judge by: see solve.")
+        self.rows = np.flatnonzero(problem.has_weight)
+        rows, rng = problem.X[self.rows], np.random.default_rng(0)
+        ends = rng.integers(0, len(rows), (2, NEW_POINTS))
+        # A row of a precomputed kernel belongs to a point only if it is mixed as a whole.
+        width = rows.shape[1] if problem.kernel.has_coordinates else 1
+        share = rng.integers(0, 65, (NEW_POINTS, width)) / 64
+        first, second = rows[ends]
+        self.points = frozen(np.vstack([rows, first + share * (second - first)]))
+        self.f = self.optimum.decision_function(self.points)
+
+        self.unit = _unit(problem, self.optimum.dual_coef)
+        size = self.f - np.median(self.f[: len(rows)]) * isinstance(problem, Regression)
+        self.units = np.maximum(self.unit, np.abs(size))
+        # An error that is allowed at two rows carries over to a point between them.
+        self.units[len(rows) :] = np.maximum(self.units[len(rows) :], self.units[ends].max(axis=0))
+        self.limits = self._margins(problem) if isinstance(problem, NuSVC) else self._shifts()
+
+    @property
+    def intervals(self) -> list[tuple[float, float]]:
+        names = [name for name in ("b_interval", "rho_interval") if hasattr(self.optimum, name)]
+        return [getattr(self.optimum, name) for name in names]
+
+    def _shifts(self) -> list[tuple[float, float, float]]:
+        if isinstance(self.problem, OneClass):  # its intercept is −ν·m·ρ
+            price = to_float(self.problem.price)
+            high, low = ((self.optimum.rho - end) / price for end in self.optimum.rho_interval)
+        else:
+            low, high = (end - self.optimum.b for end in self.optimum.b_interval)
+        limits = [(1.0, 0.0, 1.0), (-1.0, 0.0, -1.0), (0.0, 1.0, high), (0.0, -1.0, -low)]
+        return [limit for limit in limits if math.isfinite(limit[2])]
+
+    def _margins(self, problem: NuSVC) -> list[tuple[float, float, float]]:
+        """The KKT conditions: y·f ≤ 1 where α > 0, and y·f ≥ 1 where α is below its bound."""
+        alpha, y = self.optimum.alpha[self.rows], problem.y[self.rows]
+        upper = to_float(problem.price) * problem.sample_weight[self.rows]
+        margins, limits = y * self.f[: len(y)], [(-1.0, 0.0, 0.0)]
+        for sign in (1, -1):
+            limits.append((min(1.0, margins[(y == sign) & (alpha > 0)].max()), sign, 1.0))
+            if (below := (y == sign) & (alpha < upper * (1 - 1e-12))).any():
+                limits.append((-max(1.0, margins[below].min()), -sign, -1.0))
+        return limits
+
+    def errors(self, low: Array, high: Array, any_shift: bool = False) -> Array:
+        """How far the nearest optimal f is from [low, high] at each of the first points, in units.
+
+        With `any_shift`, the answer gave no b, and so gets the best.
+        """
+        f, units = self.f[: len(low)], self.units[: len(low)]
+        if not ((low < np.inf) & (high > -np.inf)).all():  # NaN fails both
+            return np.full(len(low), np.inf)
+        if any_shift or any(start != end for start, end in self.intervals):
+            f = self._nearest(f, low, high, units, any_shift)
+        return np.maximum(np.maximum(low - f, f - high), 0) / units
+
+    def _nearest(self, f: Array, low: Array, high: Array, units: Array, any_shift: bool) -> Array:
+        """Chebyshev approximation, as a linear program in k − 1, t, the shift and the error."""
+        from scipy.optimize import linprog
+
+        unit = self.unit
+        # k = 1 is fixed for a regression, whose f can be of any size.
+        slope = f / units * isinstance(self.problem, NuSVC)
+        moves = np.column_stack([slope, unit / units, unit / units])
+        A = np.column_stack([np.vstack([moves, -moves]), -np.ones(2 * len(f))])
+        b = np.concatenate([(high - f) / units, (f - low) / units])
+        A = np.vstack([A[np.isfinite(b)], [(p, q, 0, 0) for p, q, _ in self.limits]])
+        b = np.append(b[np.isfinite(b)], [(r - p) / unit for p, _, r in self.limits])
+        free = (None, None)
+        bounds = [free, free, free if any_shift else (0, 0), (0, None)]
+        best = linprog([0, 0, 0, 1], A, b, bounds=bounds).x
+        # HiGHS gives up on an answer of absurd size, and then f* itself is near enough.
+        return f if best is None else f + units * (moves @ best[:3])
+
+
+def optima_of(problem: Relative) -> Optima:
+    """Found once, however many candidates are audited."""
+    if "optima" not in problem.memo:
+        problem.memo["optima"] = Optima(problem)
+    return problem.memo["optima"]
+
+
+def _unit(problem: Relative, dual_coef: Array) -> float:
+    """The least size against which an error in f is measured. It scales as f does."""
+    used = problem.has_weight
+    if isinstance(problem, Regression):
+        # The median deviation, so that one far target excuses no other.
+        deviations = np.abs(problem.t[used] - np.median(problem.t[used]))
+        if deviations.any():
+            return float(np.median(deviations[deviations > 0]))
+        return float(np.abs(problem.t[used]).max()) or 1.0
+    if isinstance(problem, NuSVC):
+        return 1.0
+    # What one support vector adds to f: its α, times the variance of the rows in feature space.
+    if problem.is_linear:
+        X = problem.X[used]
+        variance, length = X.var(axis=0).sum(), (X**2).sum(axis=1).mean()
+    else:
+        K = problem.gram[np.ix_(used, used)]
+        variance, length = K.diagonal().mean() - K.mean(), K.diagonal().mean()
+    return float(dual_coef.max() * max(variance, 1e-9 * length)) or 1.0
