@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxsvm.kernels import Kernel, kernel_by_name
-from cvxsvm.rationals import Array, Number
+from cvxsvm.rationals import Array, Number, frozen, to_float
 
 KernelChoice = str | Callable[[Array, Array], Array]
 # float32 is kept, so that a precomputed matrix is allowed the rounding that it has.
@@ -26,6 +26,7 @@ class Reference(BaseEstimator):
     degree: int
     gamma: Number
     coef0: Number
+    _training: Any  # the rows that a kernel function is called with
     optimum_: Any  # what `solve` gave, whose type depends on the model
 
     def _pose(self, X: Array) -> tuple[Array, Kernel]:
@@ -55,10 +56,11 @@ class Reference(BaseEstimator):
 
     @property
     def coef_(self) -> Array:
-        rows = [optimum.w for optimum in self._optima()]
-        if rows[0] is None:
+        optima = self._optima()
+        if optima[0].w is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return np.array(rows)
+        # A relative's w is the primal's, and scikit-learn's f may be a multiple of that one.
+        return frozen(np.array([o.w * to_float(getattr(o, "_scale", 1)) for o in optima]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxsvm.dispatch import solve
 from cvxsvm.errors import InputError
@@ -48,6 +47,10 @@ class Classifier(ClassifierMixin, Reference, ABC):
         check_classification_targets(y)
         self.classes_, index = np.unique(y, return_inverse=True)
         self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        if self.class_weight is not None:
+            given = class_checked_weights(sample_weight, index, self.classes_.tolist())
+            factors = np.array([rational(factor) for factor in self.class_weight_])
+            sample_weight = given.as_fractions() * factors[index]
         points, kernel = self._pose(rows)
         self.optimum_ = solve(self._problem(points, index, kernel, sample_weight))
 
@@ -89,9 +92,9 @@ class Classifier(ClassifierMixin, Reference, ABC):
         return votes + total / (3 * (np.abs(total) + 1))
 
     def predict(self, X: ArrayLike) -> Array:
-        points = self._new_points(X)
+        check_is_fitted(self)
         if self._is_binary or not self.break_ties:
-            return self.classes_[self.optimum_.predict(points)]
+            return self.classes_[self.optimum_.predict(self._new_points(X))]
         if self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
         return self.classes_[self.decision_function(X).argmax(axis=1)]
@@ -137,15 +140,12 @@ class ReferenceSVC(Classifier):
     def _problem(
         self, X: Array, y: Array, kernel: Kernel, weights: ArrayLike | None
     ) -> Problem | OneVsOne:
-        if self.class_weight is not None:
-            given = class_checked_weights(weights, y, self.classes_.tolist()).as_fractions()
-            weights = given * np.array([rational(factor) for factor in self.class_weight_])[y]
         pose = Problem if len(self.classes_) <= 2 else OneVsOne
         return pose(X, y, self.C, kernel=kernel, sample_weight=weights)
 
 
 class ReferenceNuSVC(Classifier):
-    """`NuSVC`, solved exactly. As there, `class_weight` has no effect; here that gives a warning.
+    """`NuSVC`, solved exactly. `class_weight` scales the rows' weights, though `NuSVC` ignores it.
 
     `fit` refuses a ν that is infeasible, or so small that there is no classifier.
 
@@ -182,9 +182,6 @@ class ReferenceNuSVC(Classifier):
     def _problem(
         self, X: Array, y: Array, kernel: Kernel, weights: ArrayLike | None
     ) -> NuSVC | OneVsOne:
-        if self.class_weight is not None:
-            message = "class_weight has no effect, as in NuSVC. Give sample_weight instead."
-            warnings.warn(message, stacklevel=3)
         pose = NuSVC if len(self.classes_) <= 2 else OneVsOne.from_nu
         return pose(X, y, self.nu, kernel=kernel, sample_weight=weights)
 

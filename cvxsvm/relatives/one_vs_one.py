@@ -48,7 +48,7 @@ class OneVsOne(Frozen, Immutable, Shown):
     y: Array
     classes: tuple[Any, ...]
     kernel: Kernel
-    sample_weight: Array
+    weights: Rationals
     feature_names: tuple[str, ...] | None
     pairs: Mapping[Pair, Any]  # each a Problem, or after `from_nu` a NuSVC
     rows: Mapping[Pair, Array]
@@ -129,12 +129,37 @@ class OneVsOne(Frozen, Immutable, Shown):
             "y": rank,
             "classes": classes,
             "kernel": kernel,
-            "sample_weight": weights.floats,
+            "weights": weights,
             "feature_names": None if names is None else tuple(map(str, names)),
             "pairs": pairs,
             "rows": rows_of,
         }
         self.__setstate__(state)
+
+    def replace(self, **changes: Any) -> OneVsOne:
+        """This problem with some of the constructor's arguments changed, such as `C=10`."""
+        first = next(iter(self.pairs.values()))
+        arguments: dict[str, Any] = {
+            "X": self.points,
+            "y": self.labels,
+            "kernel": self.kernel,
+            "sample_weight": self.weights,
+            "feature_names": None if "X" in changes else self.feature_names,
+        }
+        if isinstance(first, NuSVC):
+            arguments["nu"] = first.exact.nu
+            return self.from_nu(**arguments | changes)
+        arguments["C"] = first.exact.C
+        return OneVsOne(**arguments | changes)
+
+    @property
+    def labels(self) -> Array:
+        """y as it was given."""
+        return labels.label_array(self.classes)[self.y]
+
+    @property
+    def sample_weight(self) -> Array:
+        return self.weights.floats
 
     @property
     def X(self) -> Array:
@@ -154,7 +179,7 @@ class OneVsOne(Frozen, Immutable, Shown):
         points = new_points(self, X)  # type: ignore[arg-type]
         if not self.kernel.has_coordinates:
             return {pair: points[:, rows] for pair, rows in self.rows.items()}
-        return {pair: new_points(binary, points) for pair, binary in self.pairs.items()}
+        return {pair: points if p.is_sparse else points.dense() for pair, p in self.pairs.items()}
 
     def facts(self) -> list[tuple[str, str]]:
         """The problem in three lines, for the head of a report."""
@@ -199,7 +224,11 @@ def pair_dict(problem: OneVsOne, pair: Pair) -> dict[str, Any]:
 
 def class_checked_weights(given: Any, rank: Array, classes: Sequence[Any]) -> Rationals:
     """The weights of all the rows, if each class has some. An error numbers rows as X does."""
-    for k in range(1, len(classes)):
-        signs = np.where(rank == k, 1, np.where(rank == 0, -1, 0))
-        given = checked_weights(given, signs, (classes[0], classes[k]))
-    return given
+    weights = checked_weights(given, rank, ())  # type: ignore[arg-type]
+    totals = np.bincount(rank, weights.floats > 0)
+    if not totals.all():
+        raise InputError(
+            f"The class {classes[int(totals.argmin())]!r} has no weight: sample_weight is zero on all "
+            "its rows. Give one of them a positive weight."
+        )
+    return weights

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from cvxsvm import labels
 from cvxsvm.dispatch import solve, solve_model
 from cvxsvm.immutable import Immutable
-from cvxsvm.rationals import Array, frozen
+from cvxsvm.rationals import Array, Rationals, frozen
 from cvxsvm.relatives.one_vs_one import OneVsOne, Pair, naming, pair_dict, pair_name
 from cvxsvm.tables import Block, Shown, Table, count, show
 
@@ -55,7 +55,7 @@ class OneVsOneOptimum(Immutable, Shown):
         points = self.problem.new_points(X)
         return np.column_stack([o.decision_function(points[p]) for p, o in self.pairs.items()])
 
-    def signs(self, X: ArrayLike) -> Array:
+    def signs(self, X: ArrayLike | Rationals) -> Array:
         """The sign of each value of `decision_function`, even where that rounds to 0."""
         points = self.problem.new_points(X)
         return np.column_stack([o._f.signs(points[pair]) for pair, o in self.pairs.items()])
@@ -69,7 +69,7 @@ class OneVsOneOptimum(Immutable, Shown):
         """The label that wins the vote at each row of X."""
         return labels.label_array(self.problem.classes)[self.votes(X).argmax(axis=1)]
 
-    def ties(self, X: ArrayLike) -> dict[int, tuple[Any, ...]]:
+    def ties(self, X: ArrayLike | Rationals) -> dict[int, tuple[Any, ...]]:
         """The rows of X whose label rests on the order of the classes, each with those tied.
 
         They have equal votes, or a pair's f is exactly 0 and its vote could change the winner.
