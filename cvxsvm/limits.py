@@ -62,8 +62,9 @@ def require_sparse(m: int, d: int, entries: int = 0) -> None:
     require(entries, SPARSE_ENTRIES, "entries in a sparse matrix", "Use fewer rows or features.")
 
 
-def require_solvable_file(m: int, d: int, kernel: str) -> None:
-    if kernel == "linear" and not fits_dense(m, d, FILE_DENSE_CELLS):
+def require_solvable_file(m: int, d: int, kernel: str = "linear") -> None:
+    """Before its numbers are read, when the file may yet turn out to be sparse."""
+    if kernel == "linear" and not fits_dense(m, d, CELLS):
         require_sparse(m, d)
     else:
         require_solvable(m, d, kernel)

@@ -201,6 +201,7 @@ def test_a_sign_survives_underflow():
 HOSTILE = {
     "the float is below the entry": ["1/3"],
     "each addition rounds down": [1.0] + [0.99 * 2**-26.5] * 300,
+    "both factors and the product round one way": ["21/19"],
     "the product underflows": [1e-170],
     "the entry underflows": ["1e-400"],
     "many entries are largest": [1.0] * 5,
@@ -277,6 +278,15 @@ def test_support_vectors_are_found_among_sparse_rows(no_room):
     for strangers in (rows * 1.001, rows[:, ::-1]):
         with pytest.raises(InputError, match="is not a row of X"):
             Candidate.from_support(problem, rows=strangers, dual_coef=coef)
+
+
+def test_a_libsvm_file_past_the_real_limits(tmp_path):
+    data = tmp_path / "text.svm"
+    data.write_text("1 1:0.1 3:0\n-1 120000:2\n" * 200)
+    read = cvxsvm.read(data)
+    problem = Problem(read.X, read.y)
+    assert problem.shape == (400, 120_000) and problem.stored_X.nnz == 400
+    assert problem.exact.points[:2, :1].values.tolist() == [[Fraction(1, 10)], [0]]
 
 
 def pairs(row):
