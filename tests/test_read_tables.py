@@ -172,7 +172,7 @@ def spreadsheet():
 
 
 REFUSED = [
-    (BIRDS, {}, r"could be kind \(A, B, C\); site.*--label kind"),
+    (BIRDS, {}, r"could be kind \(A, B, C\); site.*--label sex"),
     (BIRDS, {"label": "kind"}, r"3 classes.*C \(line 5\).*--classes A,B"),
     (BIRDS, {"classes": "A,B"}, r"site \('N' on line 2\).*--features p,q"),
     (BIRDS, {"classes": "A,B", "features": "p"}, r"Line 3, column 3 \(p\).*--drop-missing"),

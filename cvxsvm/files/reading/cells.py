@@ -27,7 +27,7 @@ _WIDE_GAP = re.compile(r"[ \t]{2,}|\t")
 class Cells:
     """The rows that hold something, with the line on which each starts."""
 
-    delimiter: str
+    delimiter: str  # "" for the cells of a workbook
     rows: list[Row] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     comments: list[int] = field(default_factory=list)

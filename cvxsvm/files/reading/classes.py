@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading.notation import NO_LABEL, Numbers, is_missing, marks
-from cvxsvm.files.reading.options import NoClasses
+from cvxsvm.files.reading.options import EveryClass, NoClasses
 from cvxsvm.files.reading.wording import Facts, flag, listed, quoted, short
 from cvxsvm.labels import label_key
 from cvxsvm.rationals import Array
@@ -112,7 +112,7 @@ class Selection:
         if lost := set(self._kept) - set(y):
             raise InputError(
                 f"Every row of class {short(min(map(str, lost)))} has a missing value. Fill them "
-                "in, or leave out their column with --features."
+                "in, or leave out their column with --ignore."
             )
         whole = all(isinstance(label, int) and abs(label) < 2**63 for label in self._kept)
         return np.array(y, dtype=np.int64 if whole else object), len(self._missing)
@@ -155,11 +155,14 @@ class Selection:
                 f"The label ({self._name}) has {found}. An SVM needs rows of two classes. If "
                 "another column has them, name it with --label."
             )
+        if isinstance(classes, EveryClass):
+            return labels
         if classes is None:
             if len(labels) == 2:
                 return labels
             largest = [str(label) for label, _ in self._sizes.most_common(2)]
-            lone = self._sizes[self._labels.get(self._cells[0], "")] == 1 and self._lines[0] == 1
+            is_unnamed = self._name.startswith("column ") and self._lines[0] == 1
+            lone = is_unnamed and self._sizes[self._labels.get(self._cells[0], "")] == 1
             raise InputError(
                 f"The label ({self._name}) has {len(labels):,} classes: {self._described(labels)}. "
                 f"Keep two of them, as with {flag('classes', largest)}."

@@ -5,22 +5,29 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from cvxsvm.errors import InputError
+from cvxsvm.files.reading import ids
 from cvxsvm.files.reading.classes import Label, folded
 from cvxsvm.files.reading.layout import LABEL_NAMES, Grid
-from cvxsvm.files.reading.notation import NO_LABEL, is_missing, is_number, mostly_numbers
-from cvxsvm.files.reading.options import Column, NoClasses
+from cvxsvm.files.reading.notation import (
+    NO_LABEL,
+    is_missing,
+    is_number,
+    mostly_numbers,
+    whole_numbers,
+)
+from cvxsvm.files.reading.options import Column, NoClasses, span
 from cvxsvm.files.reading.wording import Facts, flag, listed, quoted, short
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.1")  # as pandas and R write an index, or read it back
-_ID = re.compile(r"(?i:#|index|idx|no\.?|nr\.?|row|row[ ._]?names?|(.*[ ._])?id)|.*[a-z]I[Dd]")
 
 
 class Columns:
     """The columns of a grid, by what their names and their cells say."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, ignore: Sequence[Column]) -> None:
         self.grid, self.cells = grid, grid.cells
         self.names = grid.header or ("",) * self.cells.shape[1]
         # A table that does not start in a sheet's first column has blank ones beside it.
@@ -30,20 +37,46 @@ class Columns:
         for j in self.all:
             self._by_name[grid.name(j)].append(j)
             self._by_lower_name[grid.name(j).lower()].append(j)
+        self.ignored = set(self.find_all(ignore, "ignore"))
+        self.all = [j for j in self.all if j not in self.ignored]
+        if not self.all:
+            raise InputError("No column is left. Take the label and a feature out of --ignore.")
+
+    def find_all(self, columns: Sequence[Column], option: str) -> list[int]:
+        """The indices of columns and of ranges of them. A column may be named 18-25."""
+        found: list[int] = []
+        for column in columns:
+            numbers = range(1, len(self.names) + 1)
+            spanned = None if self._matching(column) else span(column, numbers, option)
+            found += [n - 1 for n in spanned] if spanned else [self.find(column, option)]
+        return found
+
+    def _matching(self, column: Column) -> list[int]:
+        if isinstance(column, str) and (
+            named := self._by_name.get(column) or self._by_lower_name.get(column.lower())
+        ):
+            return named
+        n = int(column) if re.fullmatch(r"-?[0-9]{1,9}", str(column)) else 0
+        return [n - 1 if n > 0 else len(self.names) + n] if 0 < abs(n) <= len(self.names) else []
+
+    def spelling(self, j: int) -> str:
+        """What to type for column j: its name, if that is short and its own, or else a number."""
+        name = self.names[j]
+        is_plain = 0 < len(name) <= 40 and name.isprintable() and not re.search('[,"]', name)
+        if is_plain and self._matching(name) == [j]:
+            return name
+        return str(j + 1) if self._matching(str(j + 1)) == [j] else str(j - len(self.names))
 
     def find(self, column: Column, option: str) -> int:
-        """The index of a column given by name, or by its number from 1."""
-        if isinstance(column, str):
-            found = self._by_name.get(column) or self._by_lower_name.get(column.lower(), [])
-            if len(found) == 1:
-                return found[0]
-            if found:
-                numbers = listed([str(j + 1) for j in found])
-                raise InputError(
-                    f"Columns {numbers} are all named {quoted(column)}. Give --{option} a number."
-                )
-        if re.fullmatch(r"[0-9]{1,9}", str(column)) and 1 <= int(column) <= len(self.names):
-            return int(column) - 1
+        """The index of a column given by name, by its number from 1, or from -1 at the end."""
+        found = self._matching(column)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            numbers = listed([str(j + 1) for j in found])
+            raise InputError(
+                f"Columns {numbers} are all named {quoted(str(column))}. Give --{option} a number."
+            )
         choices = f"a number from 1 to {len(self.names):,}"
         if self.grid.header:
             choices = f"one of {listed([self.grid.name(j) for j in self.all], 200)}, or {choices}."
@@ -86,7 +119,10 @@ class Columns:
             return worded[0], "the only column of words"
         if not named and not worded and signs and signs == free[-1:]:
             return signs[0], "the last column, and the only one of ±1"
-        raise self._no_label(candidates)
+        if not named and not worded:
+            ends = [j for j in free[:1] + free[-1:] if self._has_few_values(j)]
+            candidates = sorted({*candidates, *ends})
+        raise self._no_label(candidates, free)
 
     def guess_target(self, features: list[int], kind: NoClasses) -> tuple[int | None, str]:
         """The column of a regression's target, or a label's that unlabelled rows leave out."""
@@ -94,7 +130,7 @@ class Columns:
         names = set(LABEL_NAMES) - ({"y"} if kind is NoClasses.UNLABELLED else set())
         named = [j for j in free if self.names[j].lower() in names]
         if len(named) > 1:
-            raise self._no_label(named)
+            raise self._no_label(named, free)
         if named:
             return named[0], "chosen by its name"
         if kind is NoClasses.UNLABELLED:
@@ -116,24 +152,37 @@ class Columns:
             raise InputError("No column is left to be a feature. Name one with --features.")
         empty = {j for j in features if all(map(is_missing, self.cells[:, j]))}
         unusable = empty | {j for j in features if self._is_text(j)}
-        first = features[0]
-        if first == 0 and self.grid.header and _UNNAMED.fullmatch(self.names[0]) and not unusable:
-            raise InputError(
-                "Column 1 has no name, so it may be an index and no feature. Say which columns are "
-                f"features, as with {self._flag(features[1:])}."
-            )
-        if unusable:
-            shown = [f"{self._shown(j)} ({self._example(j)})" for j in sorted(unusable)[:5]]
-            usable = [j for j in features if j not in unusable]
-            raise InputError(
-                f"Features must be numbers, and these columns hold text or nothing: "
-                f"{', '.join(shown)}{', …' * (len(unusable) > 5)}. Choose the features, as with "
-                f"{self._flag(usable)}."
-            )
-        if len(self.cells) >= 10 and len(features) > 1 and self._counts_rows(first):
-            name = short(self.grid.name(first))
-            facts.append(("note", f"{name} counts the rows, and is a feature; see --features"))
-        return features
+        # An unnamed first column is never advised: it is an index more often than not.
+        unnamed = {0} if self.grid.header and _UNNAMED.fullmatch(self.names[0]) else set()
+        if not unusable and not unnamed & set(features):
+            return features
+        usable = [j for j in features if j not in unusable and j not in unnamed]
+        doubtful = self.likely_ids(usable)
+        advised = [j for j in usable if j not in doubtful] or usable
+        fix = "No other column holds numbers. Add one that does."
+        if advised:
+            fix = f"Choose the features, as with {self._features_flag(advised)}."
+        if not unusable:
+            raise InputError(f"Column 1 has no name, so it may be an index and no feature. {fix}")
+        shown = [f"{self._shown(j)} ({self._example(j)})" for j in sorted(unusable)[:5]]
+        raise InputError(
+            f"Features must be numbers, and these columns hold text or nothing: "
+            f"{', '.join(shown)}{', …' * (len(unusable) > 5)}. {fix}"
+        )
+
+    def likely_ids(self, features: list[int]) -> list[int]:
+        """The features that are named like ids, and the leftmost if its cells look like them."""
+        if len(features) < 2:
+            return []
+        first = min(features)
+        found = [j for j in features if self._has_id_name(j)]
+        leads = first in self.all[:2]  # ids come first, or just after the label
+        if leads and first not in found and ids.look_like_ids(whole_numbers(self.cells[:, first])):
+            found.append(first)
+        return found
+
+    def _has_id_name(self, j: int) -> bool:
+        return bool(ids.PLAIN_NAME.fullmatch(self.names[j]) or ids.ID_NAME.fullmatch(self.names[j]))
 
     def _values(self, j: int, most: int) -> set[Label]:
         """The classes that column j would give, or any `most` + 1 of them."""
@@ -163,10 +212,10 @@ class Columns:
 
     def _is_id(self, j: int) -> bool:
         name = self.names[j]
-        if name.lower() == "id":
+        if ids.PLAIN_NAME.fullmatch(name):
             return True
         unnamed = self.grid.header is not None and j == 0 and _UNNAMED.fullmatch(name)
-        if not (unnamed or _ID.fullmatch(name)):
+        if not (unnamed or ids.ID_NAME.fullmatch(name) or ids.INDEX_NAME.fullmatch(name)):
             return False
         column = self.cells[:, j]
         if len(set(column)) < len(column):
@@ -188,22 +237,30 @@ class Columns:
                 return f"{quoted(cell)} on line {line}"
         return "no values"
 
-    def _flag(self, columns: list[int], option: str = "features") -> str:
-        names = [self.names[j] for j in columns]
-        if not all(names) or any("," in name for name in names) or len(",".join(names)) > 120:
-            names = [str(j + 1) for j in columns]
-        return flag(option, names)
+    def _features_flag(self, columns: list[int]) -> str:
+        names = [self.spelling(j) for j in columns]
+        if len(",".join(names)) > 60 or not self.grid.header:
+            names = []
+            for _, group in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]):
+                run = [j for _, j in group]  # neighbouring columns
+                spanned = f"{run[0] + 1}-{run[-1] + 1}"
+                is_range = len(run) > 2 and not self._matching(spanned)
+                names += [spanned] if is_range else map(self.spelling, run)
+        return flag("features", names)
 
-    def _no_label(self, candidates: list[int]) -> InputError:
+    def _no_label(self, candidates: list[int], free: list[int]) -> InputError:
+        last = (free or self.all)[-1]
+        # Most data sets end with their label. Those that do not mostly start with it.
+        best = candidates[0] if candidates and last not in candidates else last
         shown = []
-        for j in candidates[:6]:
+        for j in sorted({*candidates[:5], best}):
             cells = [
                 cell for cell in dict.fromkeys(self.cells[:, j]) if cell.lower() not in NO_LABEL
             ]
             shown.append(f"{self._shown(j)} ({listed(cells, 30)})")
-        found = f"It could be {'; '.join(shown)}{'; …' * (len(candidates) > 6)}."
+        found = f"It could be {'; '.join(shown)}{'; …' * (len(candidates) > len(shown))}."
         if not candidates:
             names = listed([self.grid.name(j) for j in self.all])
             found = f"None has just two values. The columns are {names}."
-        example = self._flag(candidates[:1] or self.all[-1:], "label")
+        example = flag("label", [self.spelling(best)])
         return InputError(f"Which column is the label? {found} Name it, as with {example}.")

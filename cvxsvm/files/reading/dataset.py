@@ -15,6 +15,7 @@ from cvxsvm.tables import Block, Shown, Table, count
 class Dataset(Immutable, Shown):
     """`Problem(data.X, data.y)` keeps the file's decimals exact, since X holds fractions.
 
+    From a .mat or .npz file, X holds the binary numbers that were stored, which are exact too.
     X is an array, unless a LIBSVM file is too large to have its zeros filled in. Then it is a
     `SparseRationals`, which `Problem` and `predict` take, and `X.stored` is a scipy matrix.
 

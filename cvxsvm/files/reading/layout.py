@@ -104,9 +104,10 @@ def arrange(cells: Cells, header: bool | None, label: object, facts: Facts) -> G
     rows, lines = cells.rows, cells.lines
     body = _Body(rows)
     if body.width < 2:
+        fix = "If it has more, name what separates them, as in --delimiter ';'."
         raise InputError(
-            "It has one column, and a label and a feature need two. If it has more, name what "
-            "separates them, as in --delimiter ';'."
+            "It has one column, and a label and a feature need two. "
+            + (fix if cells.delimiter else "Put each in a column of the first sheet.")
         )
     first = next((i for i, row in enumerate(rows[:_TOP]) if body.is_data(row)), _TOP)
     at = None if header is False else _find_header(cells, body, first)

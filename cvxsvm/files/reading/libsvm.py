@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -12,11 +12,12 @@ import numpy as np
 
 from cvxsvm import limits, progress
 from cvxsvm.errors import InputError
+from cvxsvm.files.reading import ids
 from cvxsvm.files.reading.classes import Selection
 from cvxsvm.files.reading.dataset import Dataset
 from cvxsvm.files.reading.lines import COMMENT, SMALLER
 from cvxsvm.files.reading.notation import ZERO, MissingValue, Numbers, is_missing
-from cvxsvm.files.reading.options import Column, Options
+from cvxsvm.files.reading.options import Options, numbered_features
 from cvxsvm.files.reading.wording import Facts, quoted
 from cvxsvm.rationals import Array, Rationals, rational
 from cvxsvm.sparse_rationals import SparseRationals
@@ -80,6 +81,13 @@ class _Pairs:
         self.values += [row[j] for j in columns]
         self.starts.append(len(self.columns))
 
+    def column(self, j: int) -> list[Fraction]:
+        values = [ZERO] * (len(self.starts) - 1)
+        places = np.flatnonzero(np.array(self.columns) == j)
+        for i, k in zip(np.searchsorted(self.starts, places, side="right") - 1, places):
+            values[i] = self.values[k]
+        return values
+
     def _fractions(self) -> Array:
         return np.fromiter(self.values, dtype=object, count=len(self.values))
 
@@ -103,16 +111,16 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
     limits.require(sum(s.count(":") for s in lines), limits.FILE_PAIRS, "pairs", SMALLER)
     line_numbers, labels, indices = _survey(lines)
     base = 0 if 0 in indices else 1
-    features: Sequence[int] = range(base, max(indices, default=0) + 1)
-    if not features:
+    present = range(base, max(indices, default=0) + 1)
+    if not present:
         raise InputError("No line has an index:value pair. Give the rows a feature.")
     facts.insert(0, ("label", "the first field of each line"))
-    if base == 0 and features[-1] == len(labels) and _has_serial_numbers(lines):
+    is_gram = base == 0 and present[-1] == len(labels) and _has_serial_numbers(lines)
+    if is_gram:
         facts.append(
             ("note", "index 0 numbers the rows; it is a feature, except under a precomputed kernel")
         )
-    if options.features is not None:
-        features = _chosen(options.features, features)
+    features = numbered_features(options, present)
     selection = Selection(labels, line_numbers, "first field", options.classes, facts)
     m, d = len(selection.rows), len(features)
     unused, kept = indices - set(features), m
@@ -139,6 +147,9 @@ def read_libsvm(lines: list[str], options: Options, facts: Facts) -> Dataset:
         except MissingValue as error:
             selection.miss(i, str(error))
     y, dropped = selection.finish(options.drop_missing)
+    first = min(features)
+    if d > 1 and not is_gram and ids.look_like_ids(pairs.column(column[first])):
+        facts.append(ids.warning(f"x{first}", str(first), options))
     if queries:
         facts.append(("skipped", f"the qid of {count(queries, 'row')}"))
     if comments := [n for n, text in enumerate(lines, 1) if COMMENT.match(text)]:
@@ -211,21 +222,6 @@ def _index(digits: str, line: int) -> int:
 
 def _has_serial_numbers(lines: list[str]) -> bool:
     return all(f"0:{i}" in text.split(maxsplit=2) for i, (_, text) in enumerate(_rows(lines), 1))
-
-
-def _chosen(given: list[Column], present: Sequence[int]) -> list[int]:
-    indices = []
-    for name in given:
-        match = re.fullmatch(r"x?([0-9]{1,9})", str(name))
-        if match is None or int(match[1]) not in present:
-            raise InputError(
-                f"It has no feature {quoted(str(name))}. Give --features indices from "
-                f"{present[0]} to {present[-1]:,}."
-            )
-        indices.append(int(match[1]))
-    if len(set(indices)) < len(indices):
-        raise InputError("--features names an index twice. Name each once.")
-    return indices
 
 
 def _decimal(value: Fraction) -> str:

@@ -1,20 +1,26 @@
-"""Read a labelled data set from a table or from a file in LIBSVM's format."""
+"""Read a labelled data set from a file, in any of the formats."""
 
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from cvxsvm import progress
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading import cells, libsvm, options, spreadsheet
+from cvxsvm.files.reading import arrays, cells, layout, libsvm, options, weka, workbook
 from cvxsvm.files.reading.dataset import Dataset
-from cvxsvm.files.reading.lines import read_lines
+from cvxsvm.files.reading.lines import decode, read_bytes
+from cvxsvm.files.reading.spreadsheet import read_table
 from cvxsvm.files.reading.wording import Facts
 
-__all__ = ["Dataset", "read"]
+__all__ = ["Dataset", "IdWarning", "read"]
+
+
+class IdWarning(UserWarning):
+    """A feature looks like ids or row numbers."""
 
 
 def read(
@@ -22,6 +28,7 @@ def read(
     *,
     label: str | int | None = None,
     features: Sequence[str | int] | str | None = None,
+    ignore: Sequence[str | int] | str | None = None,
     classes: Sequence[Any] | str | None = None,
     drop_missing: bool = False,
     header: bool | None = None,
@@ -30,9 +37,13 @@ def read(
     encoding: str | None = None,
     check_shape: Callable[[int, int], None] | None = None,
 ) -> Dataset:
-    """The data in a table or a LIBSVM file, with every number exact: 0.1 there is 1/10.
+    """The data in a file, with every number exact: 0.1 in a table is 1/10.
 
-    `label` and `features` are columns, by name or by number from 1. `classes` keeps the rows of
+    It may be a table, a LIBSVM or ARFF file, an Excel workbook, or X and y in a .mat or .npz file,
+    and it may be compressed as .gz, .bz2 or .xz.
+
+    `label`, `features` and `ignore` are columns, by name or by number from 1; -1 is the last, and
+    "3-32" is a range. A feature that looks like ids gives a warning. `classes` keeps the rows of
     two classes. A missing value is an error, unless `drop_missing` leaves out its row.
 
     `header`, `delimiter`, `decimal` and `encoding` are found from the file when they are None.
@@ -43,18 +54,40 @@ def read(
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not {type(path).__name__}.")
     given = options.checked(
-        label, features, classes, drop_missing, header, delimiter, decimal, check_shape
+        label, features, ignore, classes, drop_missing, header, delimiter, decimal, check_shape
     )
     progress.report(f"reading {path}")
     try:
-        lines, used = read_lines(Path(os.path.expanduser(path)), encoding and str(encoding))
-        facts: Facts = []
+        data = _read(Path(os.path.expanduser(path)), encoding and str(encoding), given)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    for key, text in data.notes:
+        if key == "warning":
+            warnings.warn(f"{path}: {text}", IdWarning, stacklevel=2)
+    return data
+
+
+def _read(path: Path, encoding: str | None, given: options.Options) -> Dataset:
+    facts: Facts = []
+    content, suffix = read_bytes(path)
+    is_binary = b"\0" in content  # MATLAB's save -ascii also writes files named .mat
+    if is_binary and suffix in (".mat", ".npz"):
+        return arrays.read_arrays(content, suffix, given, facts)
+    if is_binary and suffix in (".xlsx", ".xlsm", ".xls"):
+        found = workbook.read_workbook(content, suffix, given.decimal or ".", facts)
+        kind = "Excel workbook"
+    else:
+        lines, used = decode(content, encoding)
+        del content  # the fractions need the memory
         if not used.lower().startswith(("ascii", "utf")):  # a code page is a guess
             facts.append(("encoding", f"{used}; if names look wrong, give --encoding"))
+        if suffix == ".arff":
+            return read_table(weka.read_arff(lines), "ARFF", "", given, facts)
         if given.delimiter is None and libsvm.is_libsvm(lines):
             return libsvm.read_libsvm(lines, given, facts)
         found = cells.split(lines, given.delimiter)
-        del lines  # the fractions need the memory
-        return spreadsheet.read_table(found, given, facts)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        del lines
+        kind = f"{cells.DELIMITERS.get(found.delimiter, repr(found.delimiter))}-separated table"
+    grid = layout.arrange(found, given.header, given.label, facts)
+    kind += " with a header" if grid.header else " with no header"
+    return read_table(grid, kind, found.delimiter, given, facts)

@@ -10,22 +10,21 @@ import numpy as np
 
 from cvxsvm import progress
 from cvxsvm.errors import InputError
-from cvxsvm.files.reading import layout
-from cvxsvm.files.reading.cells import DELIMITERS, Cells
+from cvxsvm.files.reading import ids
 from cvxsvm.files.reading.classes import Selection
 from cvxsvm.files.reading.columns import Columns
 from cvxsvm.files.reading.dataset import Dataset
 from cvxsvm.files.reading.layout import Grid
 from cvxsvm.files.reading.notation import MissingValue, Numbers, is_missing, marks
 from cvxsvm.files.reading.options import NoClasses, Options
-from cvxsvm.files.reading.wording import Facts, quoted, short
+from cvxsvm.files.reading.wording import Facts, listed, quoted, short
 from cvxsvm.rationals import Array
 
 
-def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
-    grid = layout.arrange(cells, options.header, options.label, facts)
-    columns = Columns(grid)
-    features = [columns.find(column, "features") for column in options.features or ()]
+def read_table(grid: Grid, kind: str, delimiter: str, options: Options, facts: Facts) -> Dataset:
+    """`kind` names the format for the report. `delimiter` is "" where the format has none."""
+    columns = Columns(grid, options.ignore)
+    features = columns.find_all(options.features or (), "features")
     label: int | None
     if options.label is not None:
         label, reason = columns.find(options.label, "label"), ""
@@ -44,13 +43,21 @@ def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
         facts.insert(0, ("label", f"{short(name)}{number}{reason and ', '}{reason}"))
 
     selection = Selection(labels, grid.lines, short(name), options.classes, facts)
+    if label in columns.ignored:
+        raise InputError(f"{short(name)} is the label. Take it out of --ignore.")
     features = features or columns.guess_features(label, facts)
+    features = [j for j in features if j not in columns.ignored]
+    if not features:
+        raise InputError("No feature is left. Take one out of --ignore.")
+    if columns.ignored:
+        facts.append(("ignored", listed([grid.name(j) for j in sorted(columns.ignored)])))
     kept = len(selection.rows)
     if options.drop_missing:
         kept -= sum(any(map(is_missing, grid.cells[i, features])) for i in selection.rows)
     options.check_shape(kept, len(features))
     numeric = features + labelled if options.classes is NoClasses.TARGETS else features
-    numbers = Numbers(options.decimal or _decimal_mark(grid, selection.rows, numeric, cells, facts))
+    mark = options.decimal or _decimal_mark(grid, selection.rows, numeric, delimiter, facts)
+    numbers = Numbers(mark)
     X = _matrix(grid, features, selection, numbers)
     y, dropped = selection.finish(options.drop_missing, numbers.decimal)
     if numbers.decimal == ",":
@@ -59,20 +66,21 @@ def read_table(cells: Cells, options: Options, facts: Facts) -> Dataset:
         facts.append(
             ("numbers", f"thousands are separated: {short(cell)} is {float(numbers[cell]):.15g}")
         )
-
-    kind = f"{DELIMITERS.get(cells.delimiter, repr(cells.delimiter))}-separated table"
-    kind += " with a header" if grid.header else " with no header"
+    for j in columns.likely_ids(features):
+        facts.append(ids.warning(grid.name(j), columns.spelling(j), options))
     names = tuple(map(grid.name, features))
     return Dataset(X, y, names, name, dropped, 1, kind, tuple(facts))
 
 
 def _decimal_mark(
-    grid: Grid, rows: list[int], features: list[int], cells: Cells, facts: Facts
+    grid: Grid, rows: list[int], features: list[int], delimiter: str, facts: Facts
 ) -> str:
     """The mark that the first telling cell shows. 1,234 and 1.234 tell nothing."""
+    if not delimiter:  # workbooks and ARFF have typed numbers
+        return "."
     used = grid.cells[np.ix_(rows, features)]
     # With no comma in sight, only a semicolon file may mean thousands by 1.234.
-    if cells.delimiter != ";" and not any("," in "".join(column) for column in used.T):
+    if delimiter != ";" and not any("," in "".join(column) for column in used.T):
         return "."
     doubtful: dict[str, int] = {}
     for k, cell in enumerate(used.flat):

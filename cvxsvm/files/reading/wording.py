@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -30,8 +31,13 @@ def listed(names: Sequence[str], width: int = 70) -> str:
 
 
 def flag(option: str, values: Sequence[str]) -> str:
-    """An option to paste into a shell. A long list is cut to a pattern."""
-    text = ",".join(values)
-    return (
-        f"--{option} {shlex.quote(text) if 0 < len(text) <= 120 and text.isprintable() else 'a,b'}"
-    )
+    """An option to paste into a shell. Double quotes are preferred: Windows knows no others.
+
+    >>> print(flag("features", ["长", "宽"]), flag("label", ["body mass"]))
+    --features 长,宽 --label "body mass"
+    """
+    # A value with a comma is quoted as in CSV, which is how the options are read.
+    text = ",".join('"' + v.replace('"', '""') + '"' if re.search('^"|,', v) else v for v in values)
+    if re.fullmatch(r"[\w,.+/-]+", text):
+        return f"--{option} {text}"
+    return f"--{option} " + (shlex.quote(text) if re.search(r'["$`!\\]', text) else f'"{text}"')
