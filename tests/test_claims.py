@@ -155,7 +155,6 @@ def test_pickles_and_json():
     assert json.loads(json.dumps(optimum.to_dict()))["exact"]["w"] == ["1/2", "1/2"]
     assert (pickle.loads(pickle.dumps(optimum.exact.w)) == F(1, 2)).all()
     # Older pickles hold plain tuples.
-    optimum.exact.alpha = tuple(optimum.exact.alpha)
-    optimum.problem.exact.y = tuple(optimum.problem.exact.y)
+    vars(optimum.problem.exact)["y"] = tuple(optimum.problem.exact.y)
     loaded = pickle.loads(pickle.dumps(optimum))
     assert list(loaded.exact.alpha * loaded.problem.exact.y) == [F(1, 4), 0, F(-1, 4)]

@@ -89,14 +89,14 @@ def test_the_rbf_estimate_is_within_its_bound(gamma):
             sum(int(s) * mpmath.exp(-gamma * mpmath.norm(x - z) ** 2) for z, s in zip(points, y))
             for x in points
         ]
-    assert max(abs(a - b) for a, b in zip(values, true)) < error < 1e-9
+    assert all(abs(a - b) < bound < 1e-9 for a, b, bound in zip(values, true, error))
 
 
 def test_far_rows_settled_in_floats_change_nothing(monkeypatch):
     problem = Problem(*gaussians(320, 3, gap=4), kernel=RBF(0.2))
-    fast = solve(problem)
+    fast = solve(problem)._precise
     monkeypatch.setattr(approximate, "SMALL", 1000)
-    plain = solve(problem)
+    plain = solve(problem)._precise
     assert [len(o._solution.presolved.used) < 220 for o in (fast, plain)] == [True, False]
     assert (fast.categories, fast.objective) == (plain.categories, plain.objective)
     assert fast.margins.tolist() == plain.margins.tolist()
@@ -107,7 +107,7 @@ def test_a_row_wrongly_guessed_to_be_far_is_noticed():
     problem = Problem(X, y, 10, kernel=RBF(0.2))
     loose = solve(problem.replace(C=0.3)).alpha  # its far rows are not all far at C = 10
     for guess in (loose, loose * 30):
-        assert solve_from(problem, guess).objective == solve(problem).objective
+        assert solve_from(problem, guess).objective == solve(problem)._precise.objective
 
 
 @pytest.mark.parametrize("kernel", [cvxsvm.Linear(), cvxsvm.Polynomial(2, 1, 1)], ids=str)

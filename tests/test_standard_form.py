@@ -87,7 +87,7 @@ def test_an_enclosure_claims_only_what_is_true(seed, effort):
     exact, enclosed = solve_form(form, guess), solve_enclosed(form, guess, Effort(effort))
     lower, upper = enclosed.objective_bounds
     assert lower <= reference.value <= upper
-    if effort == np.inf and not form.is_unrestrained.any():
+    if effort == np.inf and not form.is_hard.any():
         assert upper - lower < Fraction(1, 10**30)
     decided = ~np.isnan(enclosed.slack_signs())
     assert (enclosed.slack_signs() == exact.slack_signs())[decided].all()

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import cvxsvm
 from cvxsvm import Problem, formulations, solve_formulation, verify
 from cvxsvm.cli.commands import app
-from cvxsvm.crosscheck import limit, runs
+from cvxsvm.crosscheck import hard_margin, runs
 from cvxsvm.crosscheck import verify as verify_module
 from cvxsvm.examples import gaussians
 from cvxsvm.floats import settings, solutions
@@ -198,8 +198,8 @@ def test_a_narrow_linear_margin_that_floats_miss_rests_on_the_theorem():
 def test_only_the_side_question_has_a_budget(monkeypatch, kernel, gap):
     problem = Problem(*gaussians(16, gap=gap), kernel=kernel)
     assert assert_verified(problem).checks[-1].rests_on != "theorem"
-    monkeypatch.setattr(limit, "EFFORT", 0)
-    monkeypatch.setattr(limit, "EFFORT_PER_CELL", 0)
+    monkeypatch.setattr(hard_margin, "EFFORT", 0)
+    monkeypatch.setattr(hard_margin, "EFFORT_PER_CELL", 0)
     assert_rests_on_the_theorem(assert_verified(problem), "budget")
     assert assert_verified(problem.replace(C=math.inf)).checks[-1].rests_on != "theorem"
 
