@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from cvxsvm.errors import InputError
 
@@ -67,7 +68,8 @@ def run(
     try:
         # These are the steps of `program.solve`, less its warning about accuracy, which callers
         # measure themselves. Silencing that would change the warnings of every thread.
-        data, chain, inverse = program.get_problem_data(solver, solver_opts=settings)
+        with np.errstate(all="ignore"):  # cvxpy multiplies infinite bounds by 0
+            data, chain, inverse = program.get_problem_data(solver, solver_opts=settings)
         # A warm start reuses the last solve's scaling, and can then report "unbounded".
         raw = chain.solve_via_data(program, data, warm_start=False, solver_opts=settings)
         program.unpack(chain.invert(raw, inverse))
