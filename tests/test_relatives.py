@@ -408,3 +408,9 @@ def test_verify_where_w_is_zero(model):
     X, t = sample(60)
     report = verify(make(model, X[:, 1:] - 1, t, nu=0.1))
     assert report.optimum.objective == 0 and report, report
+
+
+def test_equal_rows_that_are_held_at_their_bound_cannot_trade_alpha():
+    solution = solve(OneClass([[0], [0], [3]], nu=1, kernel=RBF(1)))._solution
+    assert solution.slack_signs().tolist() == [0, 0, 1]
+    assert solution.alpha_unique() and solution.at_bounds()[1].all()

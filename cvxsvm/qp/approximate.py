@@ -162,8 +162,11 @@ class EnclosedSolution(Solution):
         return to_floats(self.alpha())
 
     def at_bounds(self) -> tuple[Array, Array]:
-        signs = self.slack_signs()
-        return signs < 0, (signs > 0) & ~self.form.has_diagonal
+        signs, part = self.slack_signs(), self.presolved.merged_into
+        # A slack that is proven 0 need not be a free variable's: see `distance.by_active_set`.
+        is_tied, at_upper = (signs == 0) & ~self.point.is_free()[part], self.point.at_upper[part]
+        is_full = (signs > 0) & ~self.form.has_diagonal
+        return (signs < 0) | (is_tied & ~at_upper), is_full | (is_tied & at_upper)
 
     def slack_signs(self) -> Array:
         part = self.presolved.merged_into
@@ -178,6 +181,6 @@ class EnclosedSolution(Solution):
     def alpha_unique(self) -> bool | None:
         copies = np.bincount(self.presolved.merged_into[self.presolved.used])
         merged = self.enclosure.slack_signs[copies > 1]
-        if (merged == 0).any():  # free copies can trade α
+        if ((merged == 0) & self.point.is_free()[copies > 1]).any():  # free copies can trade α
             return False
         return None if np.isnan(merged).any() else self.enclosure.alpha_unique
