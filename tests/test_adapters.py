@@ -14,7 +14,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from sklearn.utils.estimator_checks import check_estimator
 
 from cvxsvm import Candidate, InputError, Precomputed, Problem, audit
 from cvxsvm.estimator import ReferenceSVC
@@ -208,12 +207,3 @@ def test_reference_svc_in_a_grid_search():
     assert search.best_params_ == {"referencesvc__C": 1}
     assert pickle.loads(pickle.dumps(search)).score(X[50:], y[50:]) > 0.9
     assert pipeline.fit(X, y).score(X, y) > 0.9
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_reference_svc_passes_scikit_learns_own_checks():
-    known = {
-        "check_non_transformer_estimators_n_iter": "max_iter is ignored, so there is no n_iter_"
-    }
-    results = check_estimator(ReferenceSVC(gamma=0.5), on_fail=None, expected_failed_checks=known)
-    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

@@ -119,8 +119,7 @@ def is_case(answer: Answer | None) -> TypeGuard[dict[str, Any]]:
 
 
 def candidate_for(posed: Posed, answer: Answer, path: Path) -> Candidate:
-    if isinstance(posed.problem, OneVsOne):
-        raise InputError("An exported case has one function f. Leave out --model one_vs_one.")
+    assert not isinstance(posed.problem, OneVsOne)
     if not isinstance(answer, Model):
         return _from_json(posed.problem, answer, path)
     if isinstance(posed.problem, Relative):

@@ -14,6 +14,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.models import read_answer
 from cvxsvm.oracle.audit import Audit, audit, checked_tol
 from cvxsvm.oracle.relatives.audit import RelativeAudit
+from cvxsvm.relatives import OneVsOne
 from cvxsvm.tables import Block, Table, count
 
 ANSWER_SUFFIXES = (".json", ".model")
@@ -107,6 +108,8 @@ def _judge(
 ) -> Row:
     name = data.stem
     posed = answers.pose(data, options, class_weight)
+    if isinstance(posed.problem, OneVsOne):
+        raise InputError("An exported case has one function f. Leave out --model one_vs_one.")
     paths = [folder / f"{name}{suffix}" for suffix in ANSWER_SUFFIXES]
     # The case's own NAME.json holds the optimum, and is nobody's answer.
     found = [p for p in paths if p.exists() and not p.samefile(data.with_suffix(".json"))]
