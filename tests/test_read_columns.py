@@ -59,6 +59,11 @@ ADVICE = [
     (table("a,b,ward_id,kind", A, B, A, KIND), "", "--ignore ward_id"),
     (table("id,a,b,kind", IDS, A, B, KIND), "--features id,a,b", "--ignore id"),
     (table("2,1,$0,label", IDS, A, B, KIND), "", "--ignore 2"),
+    (
+        table("", [f"{i:_}".replace("_", ".") for i in IDS], A, B, KIND).replace(",", ";"),
+        "",
+        "--ignore 1",
+    ),
     (LIBSVM, "", "--ignore 1"),
     (table("编号,颜色,长,宽,类别", COUNT, COLOUR, A, B, KIND), "--label 类别", "--features 长,宽"),
     (table("n,c,$a,b,label", COUNT, COLOUR, A, B, KIND), "", "--features '$a,b'"),

@@ -170,15 +170,16 @@ class Columns:
             f"{', '.join(shown)}{', …' * (len(unusable) > 5)}. {fix}"
         )
 
-    def likely_ids(self, features: list[int]) -> list[int]:
+    def likely_ids(self, features: list[int], decimal: str = ".") -> list[int]:
         """The features that are named like ids, and the leftmost if its cells look like them."""
         if len(features) < 2:
             return []
         first = min(features)
         found = [j for j in features if self._has_id_name(j)]
-        leads = first in self.all[:2]  # ids come first, or just after the label
-        if leads and first not in found and ids.look_like_ids(whole_numbers(self.cells[:, first])):
-            found.append(first)
+        if first in self.all[:2] and first not in found:  # ids come first, or just after the label
+            values = whole_numbers(self.cells[:, first], decimal)
+            if ids.look_like_ids(values):
+                found.append(first)
         return found
 
     def _has_id_name(self, j: int) -> bool:

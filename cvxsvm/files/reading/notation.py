@@ -65,13 +65,13 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
     return 2 * numbers >= max(1, sum(counts.values()))
 
 
-def whole_numbers(cells: Iterable[str]) -> list[int]:
+def whole_numbers(cells: Iterable[str], decimal: str) -> list[int]:
     """A column's values if all that are not missing are whole, such as 7, 7.0 or 7e+00."""
-    numbers, values = {mark: Numbers(mark) for mark in ".,"}, []
+    numbers, values = Numbers(decimal), []
     for cell in cells:
         if not is_missing(cell):
             try:
-                value = numbers[marks(cell)[:1] or "."][cell]
+                value = numbers[cell]
             except InputError:
                 return []
             if value.denominator != 1:

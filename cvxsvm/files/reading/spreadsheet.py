@@ -66,7 +66,7 @@ def read_table(grid: Grid, kind: str, delimiter: str, options: Options, facts: F
         facts.append(
             ("numbers", f"thousands are separated: {short(cell)} is {float(numbers[cell]):.15g}")
         )
-    for j in columns.likely_ids(features):
+    for j in columns.likely_ids(features, mark):
         facts.append(ids.warning(grid.name(j), columns.spelling(j), options))
     names = tuple(map(grid.name, features))
     return Dataset(X, y, names, name, dropped, 1, kind, tuple(facts))
