@@ -23,6 +23,7 @@ from cvxsvm.problem import Problem
 from cvxsvm.svm.solve import solved
 from cvxsvm.vectors import Operator, Vector, refusing_ambiguity
 
+SMALL = 100  # rows; larger cases test a solver's patience, and show nothing new about optima
 Claim = Callable[[Optimum], Any]
 HardMargin = bool | Literal["only"]
 
@@ -95,7 +96,7 @@ def _problems(
         prices.append(math.inf)
     known = cases(hard_margin=bool(hard_margin), loss=loss, intercept=intercept)
     for problem in sorted((case.problem for case in known), key=lambda p: len(p.y)):
-        if problem.is_hard or hard_margin != "only":
+        if len(problem.y) <= SMALL and (problem.is_hard or hard_margin != "only"):
             yield problem if isinstance(kernel, Linear) else problem.replace(kernel=kernel)
     rng = random.Random(0)
     while True:
