@@ -223,12 +223,12 @@ def pair_dict(problem: OneVsOne, pair: Pair) -> dict[str, Any]:
 
 
 def class_checked_weights(given: Any, rank: Array, classes: Sequence[Any]) -> Rationals:
-    """The weights of all the rows, if each class has some. An error numbers rows as X does."""
+    """The weights of all the rows, if each class has some."""
     weights = checked_weights(given, rank, ())  # type: ignore[arg-type]
     totals = np.bincount(rank, weights.floats > 0)
     if not totals.all():
         raise InputError(
-            f"The class {classes[int(totals.argmin())]!r} has no weight: sample_weight is zero on all "
-            "its rows. Give one of them a positive weight."
+            f"The class {classes[int(totals.argmin())]!r} has no weight: sample_weight is zero "
+            "on all its rows. Give one of them a positive weight."
         )
     return weights
