@@ -192,7 +192,7 @@ def test_a_version_1_case_still_opens(cli, tmp_path):
         ("{}", 2, "at least one"),
         ("[10, -2]", 2, "as an object"),
         ('{"w": ', 2, "not valid JSON"),
-        ('{"format": "cvxsvm-case", "version": 2}', 2, "Upgrade"),
+        ('{"format": "cvxsvm-case", "version": 3}', 2, "Upgrade"),
     ],
 )
 def test_audit_of_a_json_answer(cli, tmp_path, answer, code, words):

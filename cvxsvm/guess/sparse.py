@@ -92,7 +92,8 @@ class AugmentedLagrangian:
                 break
             step = self._newton_step(gradient, (alpha > 0) & (alpha < self.upper), root)
             rates = self.signs * (self.X @ step[:-1] + root * step[-1])
-            length = self._step_length(slacks, rates, (point + linear) @ step, step @ step)
+            slope, curvature = float((point + linear) @ step), float(step @ step)
+            length = self._step_length(slacks, rates, slope, curvature)
             point, slacks = point + length * step, slacks - length * rates
         alpha = self._maximiser(slacks)
         self.change = np.abs(alpha - self.alpha).max() / self.sigma

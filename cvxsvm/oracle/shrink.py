@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -15,18 +16,17 @@ from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
 from cvxsvm.relatives.base import Relative
 
+P = TypeVar("P", bound=AnyProblem)  # a problem shrinks to one of its own kind
 Change = Callable[[], AnyProblem]
 
 
-def shrink(
-    problem: AnyProblem, shows_fault: Callable[[AnyProblem], bool], tries: int = 250
-) -> AnyProblem:
+def shrink(problem: P, shows_fault: Callable[[P], bool], tries: int = 250) -> P:
     """Take the first simpler problem that shows the fault, and start again, until none does."""
     seen = set()
     while True:
         for change in _simplifications(problem):
             try:
-                simpler = change()
+                simpler = cast(P, change())
                 key = _key(simpler)
                 if key in seen or _complexity(simpler) >= _complexity(problem):
                     continue
