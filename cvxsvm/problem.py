@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm import labels, limits
+from cvxsvm import labels
 from cvxsvm.errors import InputError
 from cvxsvm.gram.base import cholesky_features
 from cvxsvm.immutable import Frozen, Immutable
@@ -253,9 +253,7 @@ class Problem(Frozen, Immutable, Shown):
     @cached_property
     def gram(self) -> Array:
         """The m × m kernel matrix K, rounded."""
-        fix = "This needs the whole m × m matrix, as solve and predict do not. Use fewer rows."
-        limits.require(len(self.y), limits.KERNEL_ROWS, "rows with a kernel", fix)
-        return frozen(self.kernel.matrix(self.exact.points))
+        return self.kernel.whole_matrix(self.exact.points)
 
     @cached_property
     def features(self) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -33,6 +33,31 @@ class Check:
     @property
     def ok(self) -> bool:
         return self.status == VERIFIED
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, object]:
+        """Plain data for `json`. A residual that could not be measured is None."""
+        return asdict(self) | {"residual": self.residual if self.residual < math.inf else None}
+
+
+class Verdict:
+    """The base of a report, which is true only when it is "verified"."""
+
+    checks: tuple[Check, ...]
+    proven: bool
+    refutation: object
+
+    @property
+    def verdict(self) -> str:
+        if self.refutation is not None:
+            return REFUTED
+        return VERIFIED if self.proven and all(self.checks) else INCONCLUSIVE
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == VERIFIED
 
     def __bool__(self) -> bool:
         return self.ok

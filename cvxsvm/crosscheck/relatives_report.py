@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
+from cvxsvm.crosscheck.checks import Check, Verdict
 from cvxsvm.crosscheck.steps import Step
 from cvxsvm.immutable import Immutable
 from cvxsvm.rationals import Array
@@ -49,7 +48,7 @@ class Counterexample:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RelativeReport(Immutable, Shown):
+class RelativeReport(Verdict, Immutable, Shown):
     """It is true only when "verified". `proven` says that the programs are each other's dual."""
 
     problem: Relative
@@ -60,25 +59,8 @@ class RelativeReport(Immutable, Shown):
     proven: bool
     refutation: Counterexample | None
 
-    @property
-    def verdict(self) -> str:
-        if self.refutation is not None:
-            return REFUTED
-        return VERIFIED if self.proven and all(self.checks) else INCONCLUSIVE
-
-    @property
-    def ok(self) -> bool:
-        return self.verdict == VERIFIED
-
-    def __bool__(self) -> bool:
-        return self.ok
-
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for `json`. A residual that could not be measured is None."""
-        checks = [
-            asdict(check) | {"residual": check.residual if check.residual < math.inf else None}
-            for check in self.checks
-        ]
+        """Plain data for `json`."""
         solutions = {
             name: {"solver": answer.solver, "status": answer.status, "objective": answer.objective}
             for name, answer in self.solutions.items()
@@ -88,7 +70,7 @@ class RelativeReport(Immutable, Shown):
             "proven": self.proven,
             "theorem": {"ok": self.theorem.ok, "faults": list(self.theorem.faults)},
             "refutation": None if self.refutation is None else self.refutation.to_dict(),
-            "checks": checks,
+            "checks": [check.to_dict() for check in self.checks],
             "solutions": solutions,
             **self.optimum.to_dict(),
         }

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from typing import Any
 
-from cvxsvm.crosscheck.checks import INCONCLUSIVE, REFUTED, VERIFIED, Check
+from cvxsvm.crosscheck.checks import Check, Verdict
 from cvxsvm.crosscheck.counterexample import Refutation
 from cvxsvm.crosscheck.theorem import Theorem
 from cvxsvm.display import category_blocks, optimum_facts, problem_facts
@@ -20,7 +20,7 @@ from cvxsvm.tables import Block, Shown, Table, show
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Immutable, Shown):
+class Report(Verdict, Immutable, Shown):
     """The report is true only when its verdict is "verified".
 
     `witness` shows that no hard margin exists, where none does. `optimum` is None if the problem
@@ -41,24 +41,8 @@ class Report(Immutable, Shown):
     refutation: Refutation | None
     causes: tuple[str, ...]
 
-    @property
-    def verdict(self) -> str:
-        if self.refutation is not None:
-            return REFUTED
-        return VERIFIED if self.proven and all(self.checks) else INCONCLUSIVE
-
-    @property
-    def ok(self) -> bool:
-        return self.verdict == VERIFIED
-
-    def __bool__(self) -> bool:
-        return self.ok
-
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for `json`. A residual that could not be measured is None."""
-        checks = [asdict(check) for check in self.checks]
-        for check in checks:
-            check["residual"] = check["residual"] if check["residual"] < float("inf") else None
+        """Plain data for `json`."""
         solutions = {
             name: {"solver": s.solver, "status": s.status, "objective": s.objective, "b": s.b}
             for name, s in self.solutions.items()
@@ -69,7 +53,7 @@ class Report(Immutable, Shown):
             "proven": self.proven,
             "theorem": self.theorem.to_dict(),
             "refutation": None if self.refutation is None else self.refutation.to_dict(),
-            "checks": checks,
+            "checks": [check.to_dict() for check in self.checks],
             "causes": list(self.causes),
             "solutions": solutions,
             **result,

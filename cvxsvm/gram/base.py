@@ -10,8 +10,9 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from flint import fmpq, fmpq_mat
 
+from cvxsvm import limits
 from cvxsvm.errors import InputError
-from cvxsvm.rationals import EPS, Array, Number, Rationals, positive_number, to_float
+from cvxsvm.rationals import EPS, Array, Number, Rationals, frozen, positive_number, to_float
 
 Rows = Sequence[int] | Array
 Support = Callable[[], tuple[list[int], list[fmpq]]]  # gives the rows and the c of Σ c_i φ(x_i)
@@ -197,6 +198,12 @@ class Kernel(ABC):
     def matrix(self, points: Rationals) -> Array:
         """The whole Gram matrix in floats."""
         return self(points.floats, points.floats)
+
+    def whole_matrix(self, points: Rationals) -> Array:
+        """`matrix` for a user's problem: read-only, and refused if it is too large."""
+        fix = "This needs the whole m × m matrix, as solve and predict do not. Use fewer rows."
+        limits.require(len(points), limits.KERNEL_ROWS, "rows with a kernel", fix)
+        return frozen(self.matrix(points))
 
     def take(self, points: Rationals, rows: Array) -> Rationals:
         """The X of the problem on some of the rows."""

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from flint import fmpq
 
-from cvxsvm import limits
 from cvxsvm.errors import InputError
 from cvxsvm.gram.base import Gram, cholesky_features
 from cvxsvm.gram.sums import exact_sum
@@ -192,9 +191,7 @@ class Relative(Frozen, Immutable, Shown, ABC):
     @cached_property
     def gram(self) -> Array:
         """The m × m kernel matrix K, rounded."""
-        fix = "This needs the whole m × m matrix, as solve and predict do not. Use fewer rows."
-        limits.require(len(self.X), limits.KERNEL_ROWS, "rows with a kernel", fix)
-        return frozen(self.kernel.matrix(self.exact.points))
+        return self.kernel.whole_matrix(self.exact.points)
 
     @cached_property
     def features(self) -> Array:
