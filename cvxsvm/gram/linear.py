@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import ClassVar
@@ -137,6 +137,10 @@ class LinearGram(Gram):
 
     def _hyperplane(self, w: fmpq_mat, b: fmpq) -> Hyperplane:
         return Hyperplane(column(w.entries()[: self.dimension - self.constant]), b)
+
+    def float_columns(self, rows: Array) -> tuple[Callable[[slice], Array], Array]:
+        X, _ = self.float_features(rows, centred=False)
+        return lambda part: X[part] @ X.T, (X * X).sum(axis=1)
 
     def float_features(self, rows: Array, centred: bool) -> tuple[Array, Array]:
         is_all = np.array_equal(rows, np.arange(len(self.points)))

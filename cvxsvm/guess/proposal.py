@@ -18,7 +18,8 @@ from cvxsvm.qp.form import StandardForm
 from cvxsvm.qp.presolve import Presolved
 from cvxsvm.rationals import Array
 
-TINY = 30  # up to so many variables, exact steps from α = 0 cost less than a guess
+TINY = 14  # up to so many variables, exact steps from α = 0 cost less than any guess
+SMALL = 30  # and up to so many, less than a careful one
 
 
 def propose(form: StandardForm) -> Array:
@@ -36,6 +37,8 @@ def _methods(form: StandardForm) -> list[Callable[[StandardForm], Array | None]]
         return [guess_from_sparse_rows]
     if len(form) <= TINY:
         return []
+    if len(form) <= SMALL:
+        return [_rough_guess] if form.gram.dimension is not None and form.has_upper.all() else []
     may_be_unbounded = form.is_hard.any() and form.gram.error == 0  # SMO finds no ray
     if form.gram.dimension is not None or may_be_unbounded:
         return [guess_from_features]
@@ -47,6 +50,13 @@ def _methods(form: StandardForm) -> list[Callable[[StandardForm], Array | None]]
 
 def _can_factor(form: StandardForm) -> bool:
     return len(form.gram.points) <= limits.KERNEL_ROWS
+
+
+def _rough_guess(form: StandardForm) -> Array:
+    """A few steps of SMO, which find most of the variables at their bounds."""
+    state = Iterate(form)
+    smo(state, 1e-2 * state.scale(), most_steps=len(form))
+    return np.abs(state.c)
 
 
 def _guess_from_columns(form: StandardForm) -> Array | None:

@@ -32,6 +32,8 @@ class Direction(NamedTuple):
 
 def exact_direction(point: Point) -> Direction:
     """Newton's step to the best α on the free variables; or a ray, if their system is singular."""
+    if len(point.free) == 1 and point.form.r:  # its group's sum leaves it no freedom
+        return Direction([fmpq(0)])
     system = System(point, list(point.free))
     if system.is_smaller_in_w:
         return Direction(system.changes(system.solve_in_w()))

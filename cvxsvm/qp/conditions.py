@@ -59,10 +59,11 @@ class Conditions:
 
     def thresholds(self, variables: Array) -> Array:
         form = self.form
-        targets = form.p.exact(variables)
-        if form.has_diagonal[variables].any():
-            targets = targets - form.D.exact(variables) * self.point.alphas(variables)
-        return targets * form.signs[variables] - self.scores.exact(form.rows[variables])
+        thresholds = form.targets(variables) - self.scores.exact(form.rows[variables])
+        if form.D.factor != 0:
+            c = self.point.alphas(variables) * form.signs[variables]
+            thresholds -= form.D.exact(variables) * c
+        return thresholds
 
     def _estimated_thresholds(self) -> Estimate | None:
         """The thresholds in floats, where the scores have an estimate and D plays no part."""
@@ -80,7 +81,7 @@ class Conditions:
         fixed = self.form.groups[group] & ~self.point.is_free()
         # A c_k that can rise limits b from below: a positive sign at 0, or a negative one at u.
         from_below = (self.form.signs > 0) != self.point.at_upper
-        lower, upper = np.flatnonzero(fixed & from_below), np.flatnonzero(fixed & ~from_below)
+        lower, upper = (fixed & from_below).nonzero()[0], (fixed & ~from_below).nonzero()[0]
         return self._tightest(lower, direction=1), self._tightest(upper, direction=-1)
 
     def _tightest(self, variables: Array, direction: int) -> Limit | None:
@@ -115,6 +116,5 @@ class Conditions:
             signs = np.sign(values)
             is_close = np.abs(values) <= self._estimate.error + EPS * abs(shift)
         close = variables[is_close]
-        targets = form.p.exact(close) * form.signs[close]
-        signs[is_close] = signs_of(targets - self.scores.exact(form.rows[close]) - b)
+        signs[is_close] = signs_of(form.targets(close) - self.scores.exact(form.rows[close]) - b)
         return signs * form.signs[variables]

@@ -97,6 +97,16 @@ class StandardForm:
     def rows_of(self, variables: Rows) -> list[int]:
         return self.rows[variables].tolist()
 
+    def targets(self, variables: Array) -> Array:
+        """sign_k·p_k, the value of score + b at which each slack is 0."""
+        if len(self) <= SHORT:
+            return self._all_targets[variables]
+        return self.p.exact(variables) * self.signs[variables]
+
+    @cached_property
+    def _all_targets(self) -> Array:
+        return self.p.exact(np.arange(len(self))) * self.signs
+
     @cached_property
     def groups(self) -> list[Array]:
         """A mask of the variables in each group."""

@@ -15,14 +15,13 @@ class Scores:
     def __init__(self, gram: Gram, w: fmpq_mat) -> None:
         self.gram, self.w = gram, w
         self.estimate = gram.estimate(w)
-        self._is_zero = not any(w.entries())
         if self.estimate is None:
-            self._all = np.array(gram.inner(np.arange(len(gram.points)), w), dtype=object)
+            self._all = np.fromiter(gram.inner(range(len(gram.points)), w), object)
 
     def exact(self, rows: Array) -> Array:
         if self.estimate is None:
             return self._all[rows]
-        if self._is_zero:  # every row ties, which is common when one class is rare
+        if not any(self.w.entries()):  # every row ties, which is common when one class is rare
             return np.full(len(rows), fmpq(0))
         return np.array(self.gram.inner(rows, self.w), dtype=object)
 

@@ -22,21 +22,22 @@ class System:
     def __init__(self, point: Point, variables: list[int]) -> None:
         form = point.form
         self.point, self.form, self.variables = point, form, np.array(variables, dtype=int)
-        self.rows = form.rows_of(variables)
-        self.groups = sorted(set(form.group[variables].tolist())) if form.r else []
-        self.E = (form.group[variables][:, None] == np.array(self.groups)).astype(int)
+        self.rows = form.rows_of(self.variables)
+        group = form.group[self.variables]
+        self.groups = sorted(set(group.tolist())) if form.r else []
+        self.E = (group[:, None] == self.groups).astype(int)
         self.D = form.D.exact(self.variables)
 
     def _bordered(self, K: Array, D: Array) -> Array:
         n, e = self.E.shape
         A = np.zeros((n + e, n + e), dtype=K.dtype)
         A[:n, :n], A[:n, n:], A[n:, :n] = K, self.E, self.E.T
-        A[range(n), range(n)] += D
+        A.flat[: n * (n + e + 1) : n + e + 1] += D  # the diagonal
         return A
 
     def matrix(self) -> fmpq_mat:
-        K = np.array(self.form.gram.submatrix(self.rows).tolist(), dtype=object)
-        return fmpq_mat(self._bordered(K, self.D).tolist())
+        K = np.fromiter(self.form.gram.submatrix(self.rows).entries(), object)
+        return fmpq_mat(self._bordered(K.reshape(len(self.rows), -1), self.D).tolist())
 
     def rounded_matrix(self) -> Array:
         K = self.form.gram.rounded_submatrix(self.rows).values
@@ -45,10 +46,9 @@ class System:
     def right_side(self) -> list[fmpq]:
         scores = self.form.gram.inner(self.rows, self.point.upper_w)
         sums = [self.form.r[group] - self.point.upper_sums[group] for group in self.groups]
-        return [target - score for target, score in zip(self._targets(), scores)] + sums
-
-    def _targets(self) -> Array:
-        return self.form.p.exact(self.variables) * self.form.signs[self.variables]
+        return [
+            target - score for target, score in zip(self.form.targets(self.variables), scores)
+        ] + sums
 
     def times(self, unknowns: list[fmpq]) -> list[fmpq]:
         """`matrix` times a vector, without building it."""
@@ -72,7 +72,7 @@ class System:
     def solve_in_w(self) -> list[fmpq]:
         """c, by the Woodbury identity. With D > 0 this is ridge regression in w and b alone."""
         gram, d = self.form.gram, self.point.upper_w.nrows()
-        size, weights, targets = d + len(self.groups), 1 / self.D, self._targets()
+        size, weights, targets = d + len(self.groups), 1 / self.D, self.form.targets(self.variables)
         A = fmpq_mat(size, size)
         for j in range(d):
             A[j, j] = 1

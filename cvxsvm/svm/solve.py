@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxsvm.errors import NotSeparableError
 from cvxsvm.files import certificate
-from cvxsvm.guess.proposal import propose
+from cvxsvm.guess.proposal import SMALL, propose
 from cvxsvm.kernels import Linear
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem, require_problem
@@ -59,6 +59,9 @@ def solve_from(
         refuse_twins(form)
         start = propose(form) if guess is None else _on_bounds(guess[form.rows], form.upper)
         solution = solve_form(form, start, effort, exact_effort)
+        if guess is None and len(form) <= SMALL and start.any() and not solution.alpha_unique():
+            # Let no float choose among the optimal α, so a small example is the same everywhere.
+            solution = solve_form(form, 0 * start, effort, exact_effort)
     except Unbounded as unbounded:
         weights, meaning = witness(form, unbounded.ray)
         rows = [i for i, weight in enumerate(weights) if weight]
