@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-import cvxpy as cp
 import numpy as np
 from flint import fmpq
 from numpy.typing import ArrayLike
@@ -24,6 +23,7 @@ from cvxsvm.kkt import MEANING, Category, categorise
 from cvxsvm.qp.form import StandardForm
 from cvxsvm.rationals import Array, Number, to_float, to_fmpq, to_fraction, to_text
 from cvxsvm.relatives.base import Relative, checked_nu, require_rows
+from cvxsvm.relatives.lazy import cp
 from cvxsvm.relatives.optimum import HALF, Offsets, RelativeOptimum
 from cvxsvm.svm.reduction import by_row
 from cvxsvm.tables import show

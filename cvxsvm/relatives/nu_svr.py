@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-import cvxpy as cp
 from flint import fmpq
 
 from cvxsvm.gram.base import Gram
@@ -14,6 +13,7 @@ from cvxsvm.kernels import Kernel, Linear
 from cvxsvm.qp.form import StandardForm
 from cvxsvm.rationals import Array, Number, to_fmpq
 from cvxsvm.relatives.base import checked_nu
+from cvxsvm.relatives.lazy import cp
 from cvxsvm.relatives.optimum import HALF, Offsets
 from cvxsvm.relatives.regression import Regression, TubeOptimum
 

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-import cvxpy as cp
 import numpy as np
 from flint import fmpq
 from numpy.typing import ArrayLike
@@ -19,6 +18,7 @@ from cvxsvm.kernels import Kernel, Linear
 from cvxsvm.qp.form import StandardForm
 from cvxsvm.rationals import Array, Number, to_float, to_fmpq
 from cvxsvm.relatives.base import Relative, checked_nu
+from cvxsvm.relatives.lazy import cp
 from cvxsvm.relatives.optimum import Offsets, RelativeOptimum, RowCategory, first_that_fits
 from cvxsvm.vectors import Vector
 

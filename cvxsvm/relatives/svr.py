@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-import cvxpy as cp
 from flint import fmpq
 
 from cvxsvm.errors import InputError
@@ -14,6 +13,7 @@ from cvxsvm.gram.base import Gram
 from cvxsvm.kernels import Kernel, Linear
 from cvxsvm.qp.form import StandardForm
 from cvxsvm.rationals import Array, Number, Rationals, as_array
+from cvxsvm.relatives.lazy import cp
 from cvxsvm.relatives.optimum import Offsets
 from cvxsvm.relatives.regression import Regression, TubeOptimum
 from cvxsvm.tables import show
