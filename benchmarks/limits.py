@@ -41,7 +41,7 @@ ROWS = {
     "`solve`, 2,000,000 × 20": in_python("solve", 2_000_000, 20),
     "`solve`, 50 × 100,000": in_python("solve", 50, 100_000),
     "`solve`, 2,200 × 2,200": in_python("solve", 2_200, 2_200),
-    "`solve`, RBF, 5,000 × 20": in_python("solve", 5_000, 20, "kernel=RBF()"),
+    "`solve`, RBF, 50,000 × 20": in_python("solve", 50_000, 20, "kernel=RBF()"),
     "`solve`, polynomial, 5,000 × 20": in_python("solve", 5_000, 20, "kernel=Polynomial()"),
     "`verify`, 200,000 × 20": in_python("verify", 200_000, 20),
     "`verify`, RBF, 2,000 × 20": in_python("verify", 2_000, 20, "kernel=RBF()"),
