@@ -93,7 +93,7 @@ def optimum_facts(optimum: Optimum) -> list[tuple[str, str]]:
     alpha = f"{count(len(optimum.support), 'support vector')}; α is {unique[optimum.alpha_unique]}"
     rows = [
         ("proof", f"{optimum.proof}: {describe_proof(optimum)}"),
-        ("objective", show(values.objective, 17)),
+        ("objective", show(values.objective, optimum.digits or 17)),
     ]
     if values.w is not None:
         rows.append(("w", show(values.w)))

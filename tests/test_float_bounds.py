@@ -122,6 +122,7 @@ def test_floats_settle_it_and_the_30_digits_come_later(gamma, C, offset):
     optimum = solve(problem)
     assert 8 <= optimum.digits < 16 and "undecided" not in optimum.categories
     assert f"to {optimum.digits} digits" in str(optimum) and "_precise" not in vars(optimum)
+    assert f"objective  {optimum.objective:.{optimum.digits}g}\n" in str(optimum)
     with mpmath.workdps(60):
         objective, b = true_rbf_optimum(problem, optimum)
     low, high = optimum._solution.objective_bounds

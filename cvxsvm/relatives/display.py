@@ -45,7 +45,7 @@ def optimum_facts(optimum: RelativeOptimum) -> list[tuple[str, str]]:
     values = optimum.exact or optimum
     facts = [
         ("proof", f"{optimum.proof}: {_describe_proof(optimum)}"),
-        ("objective", show(values.objective, 17)),
+        ("objective", show(values.objective, optimum.digits or 17)),
     ]
     if values.w is not None:
         facts.append(("w", show(values.w)))

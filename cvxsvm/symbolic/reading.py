@@ -194,7 +194,8 @@ class Reader:
                 if not (variable in known and part.is_nonnegative(known)):
                     raise Unreadable(
                         "It uses pos, abs, maximum or a norm in a way that is not convex: the "
-                        "program could gain from a larger value. Check the sign in front of it."
+                        "program could gain from a larger value. Check the sign in front of it. A "
+                        "factor such as 1 - tau has no known sign, so make it a parameter."
                     )
 
 

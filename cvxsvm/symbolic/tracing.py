@@ -99,7 +99,10 @@ class Trace:
         if name in COMPARISONS:
             if self._is_settled(*inputs):
                 return None
-            raise Unreadable("It compares the data with something, so it is not one formula.")
+            raise Unreadable(
+                "It compares the data with something, so it is not one formula. For a mask of the "
+                "positive class, write (1 + y) / 2."
+            )
         if (
             name in ARITHMETIC
             and set(options) <= PLAIN_OPTIONS
