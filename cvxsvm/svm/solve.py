@@ -59,7 +59,8 @@ def solve_from(
         refuse_twins(form)
         start = propose(form) if guess is None else _on_bounds(guess[form.rows], form.upper)
         solution = solve_form(form, start, effort, exact_effort)
-        if guess is None and len(form) <= SMALL and start.any() and not solution.alpha_unique():
+        small_and_exact = len(form) <= SMALL and not isinstance(solution, EnclosedSolution)
+        if small_and_exact and guess is None and start.any() and not solution.alpha_unique():
             # Let no float choose among the optimal α, so a small example is the same everywhere.
             solution = solve_form(form, 0 * start, effort, exact_effort)
     except Unbounded as unbounded:
