@@ -262,7 +262,15 @@ class Problem(Frozen, Immutable, Shown):
 
 
 def require_problem(problem: Any) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"Expected a Problem, not {type(problem).__name__}. Make one with cvxsvm.Problem(X, y)."
-        )
+    if isinstance(problem, Problem):
+        return
+    # The relatives and the results import this file, so they are known by their attributes.
+    if hasattr(problem, "problem"):
+        fix = "That is a result. Pass its .problem."
+    elif hasattr(problem, "pairs"):
+        fix = "This takes two classes at a time. Pass one of its .pairs."
+    elif hasattr(problem, "standard_form"):
+        fix = "This is for the SVM alone. Its relatives go to solve, verify and audit."
+    else:
+        fix = "Make one with cvxsvm.Problem(X, y)."
+    raise InputError(f"Expected a Problem, not {type(problem).__name__}. {fix}")

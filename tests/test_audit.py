@@ -180,6 +180,7 @@ def test_repeated_support_rows():
     [
         (lambda: Candidate(), "at least one"),
         (lambda: Candidate(w=["a", 1]), "real numbers"),
+        (lambda: Candidate(w=[1], b="x"), "to float: 'x'"),
         (lambda: Candidate(w=np.eye(2)), "one vector"),
         (lambda: Candidate(alpha=[9, 9], dual_coef=[1, -1]), "disagree"),
         (lambda: Candidate(b=[1, 2]), "one number"),

@@ -241,3 +241,11 @@ def test_the_norm_and_a_b_of_zero():
     optimum = solve(Problem(*xor(), 10, kernel=RBF(1)))
     assert (optimum.b, optimum.norm) == (0, pytest.approx(2 / (1 - math.exp(-4))))
     assert solve(Problem([[0], [1e-200]], [0, 1], math.inf)).norm == pytest.approx(2e200)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "value"),
+    [(cvxsvm.Linear(), 11), (Polynomial(2, gamma=1, coef0=1), 144), (RBF("1/8"), math.exp(-1))],
+)
+def test_a_kernel_takes_lists(kernel, value):
+    assert kernel([[1, 2]], [[3, 4]]).tolist() == [[pytest.approx(value)]]

@@ -294,7 +294,13 @@ def test_take_keeps_the_positive_class():
         (lambda X: OneClass(X, sample_weight=[0, 0]), "zero on all rows"),
         (lambda X: OneClass(X, kernel="rbf"), "kernel must be"),
         (lambda X: solve(OneClass(X)).predict([[1, 2]]), "2 columns"),
-        (verify, "Expected a Problem"),
+        (verify, "Make one with cvxsvm.Problem"),
+        (lambda X: verify(solve(OneClass(X))), "Pass its .problem"),
+        (lambda X: cvxsvm.solve_path(SVR(X, [1, 2])), "for the SVM alone"),
+        (lambda X: cvxsvm.solve_path(OneClass(X)), "for the SVM alone"),
+        (lambda X: cvxsvm.solve_path(cvxsvm.relatives.OneVsOne(X, [0, 1])), "one of its .pairs"),
+        (lambda X: cvxsvm.plot.classifier(NuSVC(X, [0, 1])), "plot.overview draws"),
+        (lambda X: cvxsvm.plot.overview(cvxsvm.relatives.OneVsOne(X, [0, 1])), "one of the .pairs"),
     ],
 )
 def test_bad_input_is_refused(build, words):
@@ -414,3 +420,11 @@ def test_equal_rows_that_are_held_at_their_bound_cannot_trade_alpha():
     solution = solve(OneClass([[0], [0], [3]], nu=1, kernel=RBF(1)))._solution
     assert solution.slack_signs().tolist() == [0, 0, 1]
     assert solution.alpha_unique() and solution.at_bounds()[1].all()
+
+
+def test_a_small_optimum_lists_its_rows():
+    # The flattest f within 1/2 of both targets is x/2 + 1/2, so w = 2 α_1 = 1/2.
+    lines = str(solve(SVR([[0], [2]], [0, 2], epsilon="1/2"))).splitlines()
+    rows = [line.split() for line in lines]
+    assert ["0", "0", "0", "0", "1/4", "on_edge_free"] in rows
+    assert ["1", "2", "2", "1/4", "0", "on_edge_free"] in rows

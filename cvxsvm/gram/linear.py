@@ -34,14 +34,14 @@ FEW_FLOATS, FEW_FRACTIONS = 2_000, 20_000
 class Linear(Kernel):
     """K(x, z) = ⟨x, z⟩
 
-    >>> Linear()(np.array([[1.0, 2.0]]), np.array([[3.0, 4.0]]))
+    >>> Linear()([[1.0, 2.0]], [[3.0, 4.0]])
     array([[11.]])
     """
 
     name: ClassVar[str] = "linear"
 
     def __call__(self, A: Array, B: Array) -> Array:
-        return A @ B.T
+        return A @ np.transpose(B)
 
     def gram(self, points: Rationals, constant: int = 0) -> Gram:
         if isinstance(points, SparseRationals):

@@ -58,7 +58,8 @@ class Polynomial(ColumnKernel):
         object.__setattr__(self, "gamma", checked_gamma(self.gamma))
 
     def __call__(self, A: Array, B: Array) -> Array:
-        return (float_gamma(self.gamma) * (A @ B.T) + to_float(self.coef0)) ** self.degree
+        inner = A @ np.transpose(B)
+        return (float_gamma(self.gamma) * inner + to_float(self.coef0)) ** self.degree
 
     def for_data(self, points: Rationals) -> Self:
         kernel = replace(self, gamma=gamma_for(self.gamma, points))

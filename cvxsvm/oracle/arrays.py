@@ -22,7 +22,7 @@ def real_array(values: Any, name: str) -> Array:
         if array.dtype.kind == "c":
             raise TypeError("they are complex")
         if array.dtype.kind in "UO":
-            array = np.asarray(np.frompyfunc(_read_fraction, 1, 1)(array))
+            array = np.asarray(np.frompyfunc(_read_text, 1, 1)(array))
         return array.astype(float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold real numbers in a regular shape: {error}.") from None
@@ -43,6 +43,8 @@ def real_vector(values: Any, name: str) -> Array:
     return frozen(array.ravel())
 
 
-def _read_fraction(value: Any) -> Any:
-    """numpy reads "0.5" itself, but not "1/2"."""
-    return to_float(rational(value)) if isinstance(value, str) and "/" in value else value
+def _read_text(value: Any) -> Any:
+    """Text such as "1/2", "0.5" or "nan" as a float."""
+    if not isinstance(value, str):
+        return value
+    return to_float(rational(value)) if "/" in value else float(str(value))

@@ -144,8 +144,8 @@ def _draw_roles(ax: Axes, optimum: Optimum, places: Array, rows: Array) -> list[
     sometimes = f"sometimes a support vector ({counts['sometimes']:,})\nα is not unique"
     always = f"always a support vector ({counts['always']:,})\nthe others with α > 0"
     never = f"never a support vector ({counts['never']:,})\nthe others with α = 0"
-    return [
-        style.key(sometimes, **SOMETIMES.style(0.5, hollow=True)),
-        style.key(always, linestyle="none"),
-        style.key(never, linestyle="none"),
-    ]
+    entries = [style.key(sometimes, **SOMETIMES.style(0.5, hollow=True))]
+    for role, words in (("always", always), ("never", never)):
+        if counts[role]:
+            entries.append(style.key(words, linestyle="none"))
+    return entries

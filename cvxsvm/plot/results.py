@@ -8,7 +8,10 @@ from cvxsvm.display import describe_settings
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.optimum import Optimum
 from cvxsvm.problem import Problem
+from cvxsvm.relatives.base import Relative
+from cvxsvm.relatives.one_vs_one import OneVsOne
 from cvxsvm.relatives.optimum import RelativeOptimum
+from cvxsvm.relatives.vote import OneVsOneOptimum
 from cvxsvm.svm.solve import solved
 from cvxsvm.tables import count, show
 
@@ -16,6 +19,10 @@ Result = Optimum | Problem | NotSeparableError
 
 
 def problem_of(result: Any) -> Problem:
+    if isinstance(result, Relative | RelativeOptimum):
+        raise InputError("This picture is of the SVM alone. plot.overview draws its relatives.")
+    if isinstance(result, OneVsOne | OneVsOneOptimum):
+        raise InputError("A picture is of two classes at a time. Pass one of the .pairs.")
     if not isinstance(result, Result):
         raise InputError(
             f"Cannot draw a {type(result).__name__}. Pass a Problem, an Optimum or a "

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
+from cvxsvm import limits
+from cvxsvm.display import PLAIN, shown_columns
 from cvxsvm.rationals import to_float
 from cvxsvm.relatives.base import Relative
 from cvxsvm.relatives.nu_svc import NuSVC
 from cvxsvm.relatives.optimum import RelativeOptimum
+from cvxsvm.relatives.regression import Regression
 from cvxsvm.svm.numerical import UNPROVEN
 from cvxsvm.tables import Block, Table, blocks_of, count, show
 
@@ -67,6 +72,23 @@ def category_table(optimum: RelativeOptimum) -> Table:
     return Table(rows, ("KKT category", "α", "where", "points"))
 
 
+def _row_table(optimum: RelativeOptimum) -> Table:
+    problem: Any = optimum.problem
+    values: Any = optimum.exact or optimum
+    columns: dict[str, Iterable[object]] = {"row": range(len(problem.X))}
+    for j in shown_columns(problem):
+        columns[PLAIN.variable(j)] = problem.exact.points.values[:, j]
+    if isinstance(problem, Regression):
+        columns["t"] = problem.exact.targets.values
+    if isinstance(problem, NuSVC):
+        columns["label"] = map(str, problem.labels)
+    columns["α"] = values.alpha
+    if isinstance(problem, Regression):
+        columns["α*"] = values.alpha_star
+    columns["category"] = optimum.categories
+    return Table([[show(v, 6) for v in row] for row in zip(*columns.values())], tuple(columns))
+
+
 @blocks_of.register
 def _problem_blocks(problem: Relative) -> list[Block]:
     return [Table(problem_facts(problem))]
@@ -74,4 +96,8 @@ def _problem_blocks(problem: Relative) -> list[Block]:
 
 @blocks_of.register
 def _optimum_blocks(optimum: RelativeOptimum) -> list[Block]:
-    return [Table(problem_facts(optimum.problem) + optimum_facts(optimum)), category_table(optimum)]
+    facts = problem_facts(optimum.problem) + optimum_facts(optimum)
+    blocks: list[Block] = [Table(facts), category_table(optimum)]
+    if len(optimum.problem.X) <= limits.KEY_ROWS:
+        blocks += [_row_table(optimum), "The rows are those of one optimal α. There may be others."]
+    return blocks

@@ -89,10 +89,11 @@ class OneVsOneOptimum(Immutable, Shown):
         return {"model": self.problem.model, "proof": self.proof, "pairs": pairs, "ties": tied}
 
     def blocks(self) -> list[Block]:
-        rows = [
-            (pair_name(pair), o.proof, show(o.objective), show(o.w), show(o.b, 6), len(o.support))
-            for pair, o in self.pairs.items()
-        ]
+        rows = []
+        for pair, optimum in self.pairs.items():
+            values = optimum.exact or optimum
+            numbers = show(values.objective), show(values.w), show(values.b, 6)
+            rows.append((pair_name(pair), optimum.proof, *numbers, len(optimum.support)))
         blocks: list[Block] = [
             Table(self.problem.facts()),
             Table(rows, ("pair", "proof", "objective", "w", "b", "support vectors")),

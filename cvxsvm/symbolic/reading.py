@@ -193,9 +193,9 @@ class Reader:
                 known = self.nonnegative | {variable} if is_linear else self.nonnegative
                 if not (variable in known and part.is_nonnegative(known)):
                     raise Unreadable(
-                        "It uses pos, abs, maximum or a norm in a way that is not convex: the "
-                        "program could gain from a larger value. Check the sign in front of it. A "
-                        "factor such as 1 - tau has no known sign, so make it a parameter."
+                        "It cannot be shown convex for all positive parameters: it might gain "
+                        "from a larger pos, abs, maximum or norm. Check the sign in front of that. "
+                        "A factor such as 1 - tau can be negative, so make it a parameter itself."
                     )
 
 
