@@ -29,37 +29,62 @@ class GapTerms(NamedTuple):
 
 
 def margins(X: Any, y: Any, w: Any, b: Any) -> Array:
-    """y_i f(x_i), where f(x) = w·x + b"""
+    """y_i f(x_i), where f(x) = w·x + b
+
+    >>> margins([[0.0], [3.0]], [-1, 1], w=[1.0], b=-1)
+    array([1., 2.])
+    """
     X, w = _arrays(X, w)
     return _labels(y) * (X @ w + b)
 
 
 def w_from_alpha(X: Any, y: Any, alpha: Any) -> Array:
-    """Σ α_i y_i x_i"""
+    """Σ α_i y_i x_i
+
+    >>> w_from_alpha([[0.0], [2.0]], [-1, 1], alpha=[0.5, 0.5])
+    array([1.])
+    """
     X, alpha = _arrays(X, alpha)
     return (alpha * _labels(y)) @ X
 
 
 def primal_objective(C: Any, w: Any, xi: Any) -> Any:
-    """P = ½‖w‖² + C Σ ξ_i"""
+    """P = ½‖w‖² + C Σ ξ_i
+
+    >>> primal_objective(C=2, w=[1], xi=[0, 3])
+    Fraction(13, 2)
+    """
     C, w, xi = _arrays(C, w, xi)
     return w @ w / 2 + (C * xi).sum()
 
 
 def dual_objective(X: Any, y: Any, alpha: Any) -> Any:
-    """D = Σ α_i − ½‖Σ α_i y_i x_i‖²"""
+    """D = Σ α_i − ½‖Σ α_i y_i x_i‖²
+
+    >>> dual_objective([[0], [2]], [-1, 1], alpha=[Fraction(1, 2)] * 2)
+    Fraction(1, 2)
+    """
     v = w_from_alpha(X, y, alpha)
     return sum(alpha) - v @ v / 2
 
 
 def lagrangian(X: Any, y: Any, C: Any, w: Any, b: Any, xi: Any, alpha: Any, r: Any) -> Any:
-    """L = ½‖w‖² + C Σ ξ_i − Σ α_i (y_i f(x_i) − 1 + ξ_i) − Σ r_i ξ_i"""
+    """L = ½‖w‖² + C Σ ξ_i − Σ α_i (y_i f(x_i) − 1 + ξ_i) − Σ r_i ξ_i
+
+    >>> lagrangian([[0], [3]], [-1, 1], C=1, w=[1], b=-1, xi=[0, 0], alpha=[1, 1], r=[0, 0])
+    Fraction(-1, 2)
+    """
     xi, alpha, r = _arrays(xi, alpha, r)
     return primal_objective(C, w, xi) - alpha @ (margins(X, y, w, b) - 1 + xi) - r @ xi
 
 
 def gap_terms(X: Any, y: Any, C: Any, w: Any, b: Any, xi: Any, alpha: Any) -> GapTerms:
-    """P − D, split so that it shows which KKT condition fails, and at which row."""
+    """P − D, split so that it shows which KKT condition fails, and at which row.
+
+    >>> gap = gap_terms([[0], [3]], [-1, 1], C=1, w=[1], b=-1, xi=[0, 0], alpha=[1, 1])
+    >>> print(gap.stationarity, *gap.margin_slackness, gap.total)
+    2 0 1 3
+    """
     C, w, xi, alpha = _arrays(C, w, xi, alpha)
     miss = w - w_from_alpha(X, y, alpha)
     return GapTerms(

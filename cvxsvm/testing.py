@@ -26,7 +26,14 @@ __all__ = ["Case", "assert_optimal", "cases", "check_solver", "parametrize_with_
 
 
 def assert_optimal(problem: AnyProblem, candidate: Candidate, tol: float = DEFAULT_TOL) -> None:
-    """Raise `AssertionError`, with a review of the answer, unless it is within `tol` of optimal."""
+    """Raise `AssertionError`, with a review of the answer, unless it is within `tol` of optimal.
+
+    >>> from cvxsvm import Problem
+    >>> problem = Problem([[0], [2]], [-1, 1])
+    >>> assert_optimal(problem, Candidate(w=[1], b=0))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    AssertionError: The answer is not optimal (wrong_intercept)...
+    """
     __tracebackhide__ = True
     if not (result := audit(problem, candidate, tol)):
         codes = ", ".join(diagnosis.code for diagnosis in result.diagnoses)
@@ -44,6 +51,10 @@ def parametrize_with_cases(
     """Run a pytest test, which takes `problem`, on each of `cases(**supports)`.
 
     `xfail` and `skip` map names of cases to reasons: why one is known to fail, or is not run.
+
+    >>> @parametrize_with_cases(xfail={"two_points": "needs three rows"})
+    ... def test_my_solver(problem):
+    ...     assert_optimal(problem, my_solver(problem))
     """
     import pytest
 

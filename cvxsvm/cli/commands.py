@@ -15,19 +15,18 @@ from typer import Argument, Option
 
 import cvxsvm
 from cvxsvm import checker, limits
-from cvxsvm.cli import answers, folders
+from cvxsvm.cli import answers, folders, reports
 from cvxsvm.cli.options import MODEL_HELP, Options, SizeLimit, model_name
 from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
-from cvxsvm.optimum import Optimum, no_optimum
+from cvxsvm.optimum import no_optimum
 from cvxsvm.oracle import cases as conformance
 from cvxsvm.oracle.audit import DEFAULT_TOL
 from cvxsvm.oracle.cases import AnyProblem
 from cvxsvm.problem import Problem
 from cvxsvm.relatives import OneVsOne
-from cvxsvm.svm.path import Path as PathOverC
-from cvxsvm.tables import Block, Table, as_text, count
+from cvxsvm.tables import Table, as_text, count
 
 app = typer.Typer(
     help="The support vector machine as an executable proof. Exit codes: 0 it holds, 1 it fails, "
@@ -37,7 +36,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Facts = list[tuple[str, str]]
 DATA = Argument(help="A CSV, LIBSVM, ARFF, Excel, .mat or .npz file.", metavar="DATA")
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the report.")]
 Plot = Annotated[Path | None, Option(help="Draw the result: .png, .svg or .pdf.", metavar="FILE")]
@@ -79,10 +77,10 @@ def verify(
     problem, facts = _load(data, options, plot, certificate, limits.require_verifiable)
     report = cvxsvm.verify(problem, solver=solver, tol=tol)
     code = {"verified": HOLDS, "refuted": FAILS, "inconclusive": INCONCLUSIVE}[report.verdict]
-    files = (
-        _files(report.optimum or report.witness, plot, certificate) if plot or certificate else {}
-    )
-    return Result(code, _text(report, problem, facts, json), files)
+    files = {}
+    if plot or certificate:
+        files = reports.files_for(report.optimum or report.witness, plot, certificate)
+    return Result(code, reports.render(report, problem, facts, json), files)
 
 
 @command
@@ -119,14 +117,14 @@ def solve(
     try:
         optimum = cvxsvm.solve(problem)
     except NotSeparableError as witness:
-        text = _as_text([*problem.blocks(), str(witness)], facts)
+        text = reports.with_facts([*problem.blocks(), str(witness)], facts)
         if json:
-            text = _as_json(no_optimum(witness), witness.problem, facts)
+            text = reports.as_json(no_optimum(witness), witness.problem, facts)
         code = FAILS if witness.proof == "exact" else INCONCLUSIVE
-        return Result(code, text, _files(witness, plot, certificate))
+        return Result(code, text, reports.files_for(witness, plot, certificate))
     code = HOLDS if optimum.is_narrow else INCONCLUSIVE
-    text = optimum.latex() if latex else _text(optimum, problem, facts, json)
-    return Result(code, text, _files(optimum, plot, certificate))
+    text = optimum.latex() if latex else reports.render(optimum, problem, facts, json)
+    return Result(code, text, reports.files_for(optimum, plot, certificate))
 
 
 @command
@@ -140,7 +138,9 @@ def path(
     problem, facts = _load(data, options, plot, None, limits.require_path)
     assert isinstance(problem, Problem)
     found = cvxsvm.solve_path(problem)
-    return Result(HOLDS, _text(found, problem, facts, json), _files(found, plot, None))
+    return Result(
+        HOLDS, reports.render(found, problem, facts, json), reports.files_for(found, plot, None)
+    )
 
 
 @command
@@ -184,7 +184,7 @@ def audit(
         return Result(HOLDS if found.ok else FAILS, text)
     posed, candidate = answers.load(data, answer, options, class_weight or [])
     result = cvxsvm.audit(posed.problem, candidate, tol)
-    text = _text(result, posed.problem, posed.facts, json)
+    text = reports.render(result, posed.problem, posed.facts, json)
     if posed.hint and not result and not json:
         text += f"\n\n{posed.hint}"
     return Result(HOLDS if result else FAILS, text)
@@ -263,7 +263,7 @@ def _load(
     plot: Path | None,
     certificate: Path | None,
     limit: SizeLimit,
-) -> tuple[AnyProblem | OneVsOne, Facts]:
+) -> tuple[AnyProblem | OneVsOne, reports.Facts]:
     if plot and options.checked_model() == "one_vs_one":
         raise InputError("--plot draws two classes. Choose them with --classes, and no --model.")
     if plot:
@@ -284,53 +284,6 @@ def _load(
 
     dataset = options.read(data, require_size)
     return options.problem_on(dataset), dataset.facts()
-
-
-def _text(result: Any, problem: AnyProblem | OneVsOne, facts: Facts, json: bool) -> str:
-    return _as_json(result.to_dict(), problem, facts) if json else _as_text(result.blocks(), facts)
-
-
-def _as_text(blocks: list[Block], facts: Facts) -> str:
-    head, *rest = blocks
-    assert isinstance(head, Table)
-    return as_text([Table([*facts, *(row for row in head.rows if row[0] != "data")]), *rest])
-
-
-def _as_json(result: dict[str, Any], problem: AnyProblem | OneVsOne, facts: Facts) -> str:
-    classes = [c if isinstance(c, int | str) else float(c) for c in getattr(problem, "classes", ())]
-    read = [f"{key}: {text}" for key, text in facts]
-    return output.to_json(
-        result | {"classes": classes, "features": problem.feature_names, "read": read}
-    )
-
-
-def _files(
-    result: Any, plot: Path | None, certificate: Path | None
-) -> dict[Path, Callable[[], bytes]]:
-    files: dict[Path, Callable[[], bytes]] = {}
-    if certificate:
-        files[certificate] = partial(_certificate, result)
-    if plot:
-        files[plot] = partial(_picture, result, plot.suffix[1:].lower())
-    return files
-
-
-def _certificate(result: Optimum | NotSeparableError) -> bytes:
-    content = f"{output.to_json(result.certificate())}\n".encode()
-    limits.require(len(content), checker.MAX_BYTES, "bytes in a certificate", "Use fewer rows.")
-    return content
-
-
-def _picture(result: Optimum | NotSeparableError | PathOverC, kind: str) -> bytes:
-    from matplotlib.figure import Figure
-
-    figure, picture = Figure(figsize=(8, 5), layout="constrained"), io.BytesIO()
-    if isinstance(result, PathOverC):
-        cvxsvm.plot.path(result, ax=figure.subplots(2, sharex=True))
-    else:
-        cvxsvm.plot.overview(result, ax=figure.subplots())
-    figure.savefig(picture, format=kind, dpi=150, bbox_inches="tight")
-    return picture.getvalue()
 
 
 def main() -> None:

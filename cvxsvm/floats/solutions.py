@@ -70,6 +70,10 @@ def solve_formulation(build: Builder, problem: Problem, solver: str | None = Non
 
     Several scalings are tried, and the answer with the best recomputed gap is kept. With no
     `solver` named, Clarabel is used, and HiGHS on a small problem that defeats it.
+
+    >>> solution = solve_formulation(formulations.dual, Problem([[0], [2]], [-1, 1]))
+    >>> solution.alpha.round(6)
+    array([0.5, 0.5])
     """
     require_problem(problem)
     if not callable(build):

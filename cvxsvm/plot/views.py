@@ -28,6 +28,10 @@ def classifier(
     under the linear kernel. `equal=False` stretches features of unlike scale to fill the axes.
     `numbers=True` numbers the points, `show_w=True` draws w as an arrow, and `outlines=False`
     leaves out the categories.
+
+    >>> from cvxsvm import Problem, examples
+    >>> classifier(Problem(*examples.three_points(), C=2), numbers=True).get_title()
+    'C = 2, linear kernel'
     """
     require_coordinates(problem_of(result))
     if show_w:
@@ -50,6 +54,10 @@ def overview(
     """The view that suits: the witness, the classifier, or else α against the margin.
 
     A regression gets its `tube`, and a one-class SVM or a ν-SVC its `region`.
+
+    >>> from cvxsvm import Problem, examples
+    >>> overview(Problem(*examples.gaussians(d=5))).get_xlabel()
+    'margin y·f(x)'
     """
     if isinstance(result, relatives.Result):
         return relatives.overview(result, ax=ax)

@@ -50,6 +50,14 @@ def read(
     What was decided is in the result's `facts()`; what is in doubt raises `InputError`.
 
     `check_shape(rows, features)` may refuse the file before the slow work of reading its numbers.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "fish.csv")
+    ...     _ = file.write_text("length,label\\n0.1,small\\n2,large\\n")
+    ...     data = read(file)
+    >>> print(data.feature_names, *data.X[:, 0], *data.y)
+    ('length',) 1/10 2 small large
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not {type(path).__name__}.")

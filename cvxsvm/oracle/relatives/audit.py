@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.diagnosis import Diagnosis
-from cvxsvm.oracle.measure import DUAL, LABELS, VALUES, review
+from cvxsvm.oracle.measure import DUAL, LABELS, VALUES
 from cvxsvm.oracle.relatives.measure import FEASIBILITY, Measurement
-from cvxsvm.oracle.reproduction import audit_code
+from cvxsvm.oracle.verdict import Verdict
 from cvxsvm.rationals import Array
 from cvxsvm.relatives.base import Relative
 from cvxsvm.relatives.display import problem_facts
 from cvxsvm.relatives.optimum import RelativeOptimum
 from cvxsvm.relatives.regression import Regression
-from cvxsvm.tables import Block, Code, Shown, Table, show
+from cvxsvm.tables import show
 
 SCALES = {
     "nu_svc": " LIBSVM divides f by ρ.",
@@ -26,12 +24,10 @@ SCALES = {
 }
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class RelativeAudit(Shown):
+class RelativeAudit(Verdict):
     """As `Audit`. No other problem is tried, so `explained_by` is None."""
 
     _found: Measurement
-    tol: float
     explained_by = None
 
     @property
@@ -39,23 +35,8 @@ class RelativeAudit(Shown):
         return self._found.problem
 
     @property
-    def candidate(self) -> Candidate:
-        return self._found.candidate
-
-    @property
     def optimum(self) -> RelativeOptimum:
         return self._found.optima.optimum
-
-    @property
-    def error(self) -> float:
-        return self._found.error
-
-    @property
-    def ok(self) -> bool:
-        return self.error <= self.tol
-
-    def __bool__(self) -> bool:
-        return self.ok
 
     @cached_property
     def diagnoses(self) -> tuple[Diagnosis, ...]:
@@ -64,7 +45,6 @@ class RelativeAudit(Shown):
 
     @property
     def caution(self) -> str | None:
-        """Set when a pass says little."""
         optima = self._found.optima
         if not self.ok:
             return None
@@ -78,28 +58,8 @@ class RelativeAudit(Shown):
                 return "Caution: f* is nearly constant, and this f does not vary as it does."
         return None
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "ok": self.ok,
-            "error": self.error,
-            "tol": self.tol,
-            "errors": {part.name: float(part.error) for part in self._found.parts},
-            "caution": self.caution,
-            "proof": self.optimum.proof,
-            "diagnoses": [{"code": d.code, "message": d.message} for d in self.diagnoses],
-            "explained_by": None,
-        }
-
-    def blocks(self) -> list[Block]:
-        blocks: list[Block] = [
-            Table(problem_facts(self.problem)),
-            *review(self._found.parts, self.tol),
-            *map(str, self.diagnoses),
-            *filter(None, [self.caution]),
-        ]
-        if not self.ok and (code := audit_code(self.problem, self.candidate, self.tol)):
-            blocks += ["To reproduce:", Code(code)]
-        return blocks
+    def _facts(self) -> list[tuple[str, str]]:
+        return problem_facts(self.problem)
 
 
 def audit_relative(problem: Relative, candidate: Candidate, tol: float) -> RelativeAudit:
