@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from fractions import Fraction
+
+import numpy as np
 
 from cvxsvm import equation, limits
 from cvxsvm.display import describe_proof, describe_settings, given_names, shown_columns
@@ -29,6 +32,7 @@ class Typeset(equation.Plain):
 
 
 FEW_WEIGHTS = 10
+LINE_WIDTH = 50  # characters beside a fact's name
 MARKS = Typeset()
 number = MARKS.number
 
@@ -67,8 +71,11 @@ def _equals(value: Fraction | float) -> str:
     return f"{'=' if is_exact else MARKS.about} {number(value)}"
 
 
-def _rows(rows: list[int]) -> str:
-    return words(f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows))}" if rows else "none")
+def _rows(name: str, rows: list[int]) -> list[tuple[str, str]]:
+    """A fact that lists rows, on as many lines as keep it within the page."""
+    text = f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows))}" if rows else "none"
+    lines = textwrap.wrap(text, LINE_WIDTH)
+    return [("" if k else name, words(line)) for k, line in enumerate(lines)]
 
 
 def _facts(optimum: Optimum) -> list[tuple[str, str]]:
@@ -97,25 +104,28 @@ def _facts(optimum: Optimum) -> list[tuple[str, str]]:
     facts.append(("boundary", equation.boundary(optimum, MARKS) or words("none: f is constant")))
     if not equation.is_constant(optimum):
         facts.append(("width", rf"2/\lVert w \rVert {equation.width(optimum, MARKS)}"))
-    return [*facts, *_support(optimum), ("leave-one-out errors", _left_out(optimum))]
+    return [*facts, *_support(optimum), *_left_out(optimum)]
 
 
 def _support(optimum: Optimum) -> list[tuple[str, str]]:
     if optimum.alpha_unique or not optimum.exact:
-        doubt = "" if optimum.alpha_unique else ", for this α, which may not be the only one"
-        return [("support vectors", _rows(optimum.support.tolist()) + words(doubt))]
-    roles = list(enumerate(optimum.support_roles))
-    return [
-        (f"{role} support vectors", _rows([i for i, own in roles if own == role]))
-        for role in ("always", "sometimes", "never")
-    ]
+        facts = _rows("support vectors", optimum.support.tolist())
+        if not optimum.alpha_unique:
+            facts.append(("", words("for this α, which may not be the only one")))
+        return facts
+    facts = []
+    for role in ("always", "sometimes", "never"):
+        rows = np.flatnonzero(optimum.support_roles == role).tolist()
+        facts += _rows(f"{role} support vectors", rows)
+    return facts
 
 
-def _left_out(optimum: Optimum) -> str:
+def _left_out(optimum: Optimum) -> list[tuple[str, str]]:
+    name = "leave-one-out errors"
     try:
-        return _rows(optimum.leave_one_out().tolist())
+        return _rows(name, optimum.leave_one_out().tolist())
     except InputError:  # a sign that intervals cannot settle
-        return words("not proven")
+        return [(name, words("not proven"))]
 
 
 def _table(optimum: Optimum) -> list[list[str]]:

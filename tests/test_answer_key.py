@@ -228,3 +228,12 @@ def test_the_command_line_prints_the_key(tmp_path):
     assert done.returncode == 0 and done.stdout.strip() == solve(THREE).latex()
     done = subprocess.run([*command, "--json"], capture_output=True, text=True)
     assert done.returncode == 2 and "only one" in done.stderr
+
+
+def test_a_long_list_of_rows_stays_within_the_page():
+    # At so small a C every row is inside the margin, and the classes are balanced.
+    key = solve(Problem([[i] for i in range(40)], [0, 1] * 20, C="1/1000000")).latex()
+    listed = key.split(r"\text{support vectors}")[1].split(r"\text{leave-one-out")[0]
+    lines = re.findall(r"& \\text\{(.*)\}", listed)
+    assert " ".join(lines) == "rows " + ", ".join(map(str, range(40)))
+    assert max(map(len, lines)) <= 50

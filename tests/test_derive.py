@@ -52,7 +52,9 @@ def test_every_step_is_shown():
     ):
         assert line in str(derivation)
     assert r"\frac{1}{2} \lVert w \rVert^{2} + C \sum_{i} \xi_{i}" in derivation.latex()
-    assert derivation.latex() in derivation._repr_latex_()
+    assert derivation.latex().startswith(r"\begin{flalign*}")  # needs no math mode around it
+    rows = [line.rstrip(" &\\") for line in derivation.latex().splitlines() if line.startswith("&")]
+    assert len(rows) > 10 and all(row in derivation._repr_latex_() for row in rows)
 
 
 def test_a_name_is_never_a_latex_command():

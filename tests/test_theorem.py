@@ -41,7 +41,7 @@ def test_the_proof_reads_as_a_book_does():
 
 def test_the_command():
     assert "proven" in run_cli("prove", "--loss", "squared_hinge").stdout.splitlines()[-1]
-    assert run_cli("prove", "--latex").stdout.startswith(r"\begin{aligned}")
+    assert run_cli("prove", "--latex").stdout.startswith(r"\begin{flalign*}")
     assert json.loads(run_cli("prove", "--json", "--intercept", "none").stdout)["ok"]
     with pytest.raises(InputError, match="squared_hinge"):
         theorem(loss="logistic")

@@ -20,14 +20,21 @@ class Board:
         return printable("\n\n".join(paragraphs))
 
     def latex(self) -> str:
-        """An `aligned` environment, to put inside \\[ … \\]. It needs amsmath."""
+        """To paste into a document that uses amsmath. A page can break between the sections."""
+        # The second & in flalign* pushes the lines to the left margin.
+        return "\n".join(
+            f"\\begin{{flalign*}}\n{rows} &\n\\end{{flalign*}}" for rows in self._latex_rows()
+        )
+
+    def _repr_latex_(self) -> str:
+        body = " \\\\[1ex]\n".join(self._latex_rows())
+        return f"$\\displaystyle \\begin{{aligned}}\n{body}\n\\end{{aligned}}$"
+
+    def _latex_rows(self) -> list[str]:
+        """The rows of each section."""
         paragraphs = []
         for heading, lines in self.sections(LATEX):
             rows = [f"& {LATEX.words(line)}" for line in heading.splitlines()]
             rows += [rf"& \quad {line}" for line in lines]
             paragraphs.append(" \\\\\n".join(rows))
-        body = " \\\\[1ex]\n".join(paragraphs)
-        return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
-
-    def _repr_latex_(self) -> str:
-        return f"$\\displaystyle {self.latex()}$"
+        return paragraphs
