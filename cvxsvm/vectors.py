@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import StrEnum
 from numbers import Integral, Number
 from typing import Any, TypeVar
 
@@ -35,6 +36,14 @@ def _ambiguous(use: str, fix: str) -> None:
         raise InputError(f"{use} means one thing for a tuple and another for an array. {fix}")
 
 
+def _require_category(vector: Vector[Any], name: object) -> None:
+    """A misspelt category would match no row, and so make a false claim true."""
+    if _strict.get() and isinstance(name, str) and vector and isinstance(vector[0], StrEnum):
+        names = [category.value for category in type(vector[0])]
+        if name not in names:
+            raise InputError(f"There is no category {name!r}. Choose from {', '.join(names)}.")
+
+
 def _entrywise(operation: Operator, reflected: bool = False) -> Operator:
     def method(self: Vector[Any], other: Any) -> Any:
         return operation(other, self.array) if reflected else operation(self.array, other)
@@ -57,6 +66,7 @@ def _equality(operation: Operator) -> Operator:
         if isinstance(other, tuple):
             return operation(tuple(self), tuple(other))
         if isinstance(other, Number | str | np.ndarray):
+            _require_category(self, other)
             return operation(self.array, other)
         if isinstance(other, list):
             _ambiguous("v == [...]", "Write v.array == [...], or v == (...) for one bool.")
@@ -95,6 +105,10 @@ class Vector(tuple[T, ...]):
         if isinstance(index, list | tuple) or np.ndim(index):
             return self.array[index]
         return super().__getitem__(index)
+
+    def __contains__(self, entry: object) -> bool:
+        _require_category(self, entry)
+        return super().__contains__(entry)
 
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, tuple):

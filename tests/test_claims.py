@@ -87,6 +87,10 @@ def test_an_ambiguous_use_is_refused(claim):
         lambda o: o.objective == 0.5 * o.w @ o.w + o.problem.C * o.xi.sum(),
         lambda o: o.exact.objective == sum(o.exact.alpha) - 0.5 * (o.exact.w @ o.exact.w),
         lambda o: o.norm**2 == o.w @ o.w,
+        lambda o: (
+            o.exact.objective == 0.5 * o.exact.w_squared + o.problem.exact.C * sum(o.exact.xi)
+        ),
+        lambda o: o.norm == 0 or 4 / o.width**2 == o.w @ o.w,
     ],
 )
 def test_a_failure_by_rounding_is_no_counterexample(claim):
@@ -98,6 +102,7 @@ def test_a_failure_by_rounding_is_no_counterexample(claim):
     ("claim", "options"),
     [
         (lambda o: o.norm < 0.5, {}),
+        (lambda o: o.width > 4, {}),
         (lambda o: np.sqrt(o.alpha) < 0.5, {}),
         (lambda o: o.xi == 0, {"kernel": RBF(1)}),
     ],
@@ -158,3 +163,15 @@ def test_pickles_and_json():
     vars(optimum.problem.exact)["y"] = tuple(optimum.problem.exact.y)
     loaded = pickle.loads(pickle.dumps(optimum))
     assert list(loaded.exact.alpha * loaded.problem.exact.y) == [F(1, 4), 0, F(-1, 4)]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        lambda o: o.alpha[o.categories == "missclassified"] == 0,
+        lambda o: "missclassified" not in o.categories,
+    ],
+)
+def test_a_misspelt_category_cannot_make_a_claim_true(claim):
+    with pytest.raises(InputError, match="no category 'missclassified'.*misclassified"):
+        find_counterexample(claim)

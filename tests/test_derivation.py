@@ -220,6 +220,51 @@ def test_a_bound_on_b_is_refuted_or_else_mentioned():
     assert beyond_the_cases.proof != "all data" and "constraints have b ≤" in str(beyond_the_cases)
 
 
+def soft_margin_with(constraint=None, loss=lambda xi: xi, columns=slice(None)):
+    def build(X, y, C):
+        (w, b), xi = classifier(X), cp.Variable(len(y), name="xi")
+        margins = cp.multiply(y, X[:, columns] @ w[columns] + b)
+        more = [constraint(w, margins, xi)] if constraint else []
+        value = cp.sum_squares(w) / 2 + C * cp.sum(loss(xi))
+        return cp.Problem(cp.Minimize(value), [margins >= 1 - xi, xi >= 0, *more])
+
+    return build
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        soft_margin_with(lambda w, margins, xi: margins <= 10),
+        soft_margin_with(lambda w, margins, xi: margins <= 100_000),
+        soft_margin_with(lambda w, margins, xi: xi <= 4),
+        soft_margin_with(lambda w, margins, xi: xi <= 10),
+        soft_margin_with(loss=lambda xi: cp.maximum(xi, 2 * xi - 4)),
+        soft_margin_with(columns=slice(4)),
+        soft_margin_with(columns=slice(10)),
+    ],
+)
+def test_a_fault_that_needs_a_far_point_or_many_features_is_refuted(build):
+    assert check_derivation(build).verdict == "refuted"
+
+
+def test_formulas_that_differ_come_with_a_warning():
+    result = check_derivation(soft_margin_with(loss=lambda xi: cp.maximum(xi, 2 * xi - 100)))
+    assert result.proof == "exact cases" and "may be wrong on other data" in str(result)
+
+
+def test_a_dual_with_the_right_value_must_keep_the_right_w():
+    def build(X, y, C):
+        a, w = cp.Variable(len(y), name="alpha"), cp.Variable(X.shape[1], name="w")
+        return cp.Problem(cp.Maximize(dual_value(a, X, y)), [*box(a, y, C), w == X.T @ a])
+
+    assert check_derivation(build).verdict == "refuted"
+
+
+def test_a_norm_in_a_constraint_is_not_blamed_on_the_objective():
+    result = check_derivation(soft_margin_with(lambda w, margins, xi: cp.norm(w) <= 1000))
+    assert result.verdict == "refuted" and result.diagnoses[0].code == "wrong_constraint"
+
+
 @pytest.mark.parametrize("price", [10, 1e12, 1e300])
 def test_no_fixed_price_passes_for_the_hard_margin(price):
     result = check_derivation(primal(price=lambda C, m: price), hard_margin=True)
@@ -280,9 +325,32 @@ def root_of_a_product(X, y):
     return cp.Problem(cp.Minimize(cp.sqrt(w @ w)), [cp.multiply(y, X @ w + b) >= 1])
 
 
+def dual_in(alpha_of, size=len):
+    def build(X, y, C):
+        a = alpha_of(cp.Variable(size(y), name="v"), y, C)
+        return cp.Problem(cp.Maximize(dual_value(a, X, y)), box(a, y, C))
+
+    return build
+
+
+def last_eliminated(v, y, C):
+    return cp.hstack([v, -y[-1] * (y[:-1] @ v)])
+
+
+def w_over_C(X, y, C):
+    v, b = cp.Variable(X.shape[1], name="v"), cp.Variable(name="b")
+    return cp.Problem(cp.Minimize(cp.sum_squares(C * v) / 2 + C * cp.sum(hinges(X, y, C * v, b))))
+
+
 @pytest.mark.parametrize(
     ("build", "hard_margin", "advice"),
     [
+        (dual_in(lambda v, y, C: C - v), False, "optimal value is right"),
+        (dual_in(lambda v, y, C: 2 * v), False, "optimal value is right"),
+        (dual_in(lambda v, y, C: 2 * v), True, "optimal value is right"),
+        (dual_in(lambda v, y, C: v / len(y)), False, "optimal value is right"),
+        (w_over_C, False, "optimal value is right"),
+        (dual_in(last_eliminated, lambda y: len(y) - 1), False, "unread: "),
         (split_intercept, False, 'name="b"'),
         (lambda X, y, C: derivations.minus_b(X - X.mean(axis=0), y, C), False, "centres"),
         (geometric_margin, True, "margin 1"),

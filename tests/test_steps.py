@@ -35,6 +35,7 @@ def soft(X, y, C, how=""):
         "L no xi": f - a @ (g - xi) - mu @ xi,
         "L no y": f - a @ (cp.multiply(y, X @ w) + b - 1 + xi) - mu @ xi,
         "L no half": f + cp.sum_squares(w) / 2 - a @ g - mu @ xi,
+        "L y twice": f - cp.multiply(y, a) @ g - mu @ xi,
         "L one multiplier": f - a @ g - a @ xi,
         "partial": f - a @ g,
     }.get(how, f - a @ g - mu @ xi)
@@ -52,6 +53,7 @@ def soft(X, y, C, how=""):
         "odd": cp.sum(a) - cp.sum_squares(w) / 2,
         "D no half": cp.sum(a) - cp.sum_squares(v),
         "D twice": 2 * cp.sum(a) - cp.sum_squares(v),
+        "D penalty": cp.sum(a) - cp.sum_squares(v) / 2 - 100 * cp.abs(y @ a),
         "D sign": cp.sum(a) + cp.sum_squares(v) / 2,
         "D slight": cp.sum(a) - cp.sum_squares(v) * (0.5 + 2**-24),
     }.get(how, cp.sum(a) - cp.sum_squares(v) / 2)
@@ -60,6 +62,10 @@ def soft(X, y, C, how=""):
         "D turned": [a <= 0, y @ a == 0],
         "D no box": [a >= 0, y @ a == 0],
         "D no balance": [a >= 0, a <= C],
+        "D penalty": [a >= 0, a <= C],
+        "D short w": [a >= 0, a <= C, y @ a == 0, cp.abs(v) <= 20],
+        "D far bound": [a >= 0, a <= C, y @ a == 0, cp.sum(a) <= 2**40],
+        "D below": [a >= -C, a <= C, y @ a == 0],
     }.get(how, [a >= 0, a <= C, y @ a == 0])
     dual = cp.Problem(cp.Minimize(-value) if how == "D min" else cp.Maximize(value), constraints)
     return Steps(cp.Problem(cp.Minimize(f), [g >= 0, xi >= 0]), lagrangian, stationarity, dual)
@@ -230,6 +236,10 @@ def test_right_steps_pass(model, how, only, proof):
         (soft, "L no y", "lagrangian", True, "has −Σ α_i b where"),
         (soft, "L no half", "lagrangian", True, "has ‖w‖² where"),
         (soft, "L one multiplier", "lagrangian", True, "α_i ξ_i"),
+        (soft, "L y twice", "lagrangian", True, "where the right one has −Σ α_i y_i"),
+        (soft, "D penalty", "dual", True, "value"),
+        (soft, "D short w", "dual", True, "value"),
+        (soft, "D below", "dual", True, "α_i ≥ −C should be α_i ≥ 0"),
         (soft, "S no y", "stationarity", False, "Σ α_i y_i x_i"),
         (soft, "S no y", "stationarity", True, "Σ α_i y_i x_i"),
         (soft, "S balance", "stationarity", False, "Σ α_i = 0"),
@@ -281,6 +291,12 @@ def test_what_cannot_be_judged_is_inconclusive(model, how, only, words):
     result = check(model, how, only)
     assert (result.verdict, result.proof, result.first_wrong) == ("inconclusive", None, None)
     assert words in str(result)
+
+
+def test_a_dual_that_differs_beyond_the_cases_comes_with_a_warning():
+    result = check(soft, "D far bound", ["dual"])
+    assert result.proof == "exact cases" and "not a proof" in str(result)
+    assert "may be wrong on other data" in str(result) and "Σ α_i ≤" in str(result)
 
 
 def test_a_counterexample_to_a_dual_can_be_replayed():

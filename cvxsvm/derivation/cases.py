@@ -68,8 +68,11 @@ BY_HAND = [
     (([[0, 0], [1, 1], [0, 1], [1, 0]], [1, 1, -1, -1]), 1),  # exclusive or
     (([[1], [1], [-2], [-9]], [-1, -1, 1, 1]), 2),  # a repeated point, and a far one
     (([[-9], [1], [2], [3], [4], [-1], [-2], [-3]], [1, 1, 1, 1, 1, -1, -1, -1]), 8),  # an outlier
+    # The slacks sum to at most m, as they do at w = 0. So a slack of 13 takes this many points.
+    (([[-1]] * 8 + [[1]] * 7 + [[-12]], [-1] * 8 + [1] * 8), 8),
 ]
-LATTICE_SHAPES = (4, 3), (4, 2), (5, 2), (6, 3), (7, 1), (8, 2), (8, 3), (16, 2)
+FAR_POINTS = [[-1], [1], [-(2**20)], [2**20]], [-1, 1, -1, 1]
+LATTICE_SHAPES = (4, 3), (4, 2), (5, 2), (6, 3), (7, 1), (8, 2), (8, 3), (16, 2), (2, 16), (4, 8)
 
 
 @cache
@@ -95,6 +98,7 @@ def has_optimum(problem: Problem) -> bool:
 def _data(model: Model) -> Iterator[tuple[Array, list[int], float, bool]]:
     for (X, y), C in BY_HAND:
         yield np.array(X), y, C, True
+    yield np.array(FAR_POINTS[0]), FAR_POINTS[1], 2, False
     rng = random.Random(0)
     for m, d in LATTICE_SHAPES:
         y = [1, -1, *rng.choices([1, -1], k=m - 2)]

@@ -25,12 +25,12 @@ from cvxsvm.derivation.judging import (
     refutation,
     shrunk,
 )
-from cvxsvm.derivation.neighbours import Cuts, other_problem
+from cvxsvm.derivation.neighbours import Cuts, has_classes_swapped, other_problem
 from cvxsvm.derivation.nonconvex import better_point, is_not_convex
 from cvxsvm.derivation.programs import Build, Builder, Given, WrongForm
 from cvxsvm.derivation.readings import ALPHA, Reading, layouts, readings
 from cvxsvm.derivation.result import ALL_DATA, EXACT_CASES, FLOAT_CASES, DerivationResult
-from cvxsvm.derivation.runs import Runs
+from cvxsvm.derivation.runs import Runs, UnknownLayout
 from cvxsvm.oracle.audit import checked_tol
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.problem import Problem
@@ -44,6 +44,7 @@ HOW_TO_WRITE = (
     'Give it variables for w and b, as in cp.Variable(d, name="w") and cp.Variable(name="b"), or '
     "one for the dual's multipliers, with an entry for each row."
 )
+OTHER_VARIABLES = f"Its optimal value is right, but its variables are not known. {HOW_TO_WRITE}"
 OTHER_SCALE = (
     "Where it could be solved, it gives the right hyperplane at a scale that depends on the data. "
     "Fix the scale so that the nearest points have margin 1."
@@ -135,6 +136,8 @@ class _Check:
 
         runs = {case: self.runs.on(case.problem) for case in self.cases}
         for case, run in runs.items():
+            if isinstance(run.error, UnknownLayout):
+                return _inconclusive(Diagnosis("unread", f"{run.error} {HOW_TO_WRITE}"), None)
             if run.program is None and run.error is not None:
                 return _inconclusive(raised(run.error), case.problem)
         # At other m, a builder's 1/m may be rounded enough to make a singular matrix indefinite.
@@ -145,9 +148,10 @@ class _Check:
         solved = [case for case, run in runs.items() if run.solution is not None]
         rounded = [case for case in solved if mismatch(runs[case], case, reading)]
         words, caveat = tuple(reading.words()), EVIDENCE
-        if match is not None and match.form == reading.form and match.is_near:
-            difference = match.differences[0].words("your", "the SVM")
-            caveat += f" Its formulas differ, to no effect that a case could show: {difference}."
+        if match is not None:
+            caveat += " Its formulas are not the SVM's, so it may be wrong on other data"
+            is_near = match.form == reading.form and match.is_near
+            caveat += f": {match.differences[0].words('your', 'the SVM')}." if is_near else "."
         if any(map(is_exact_size, rounded)):
             summary = (
                 f"No case of {len(solved)} differs from the SVM by more than your program's "
@@ -202,13 +206,25 @@ class _Check:
             differs_only_in_scale(self.runs, self.cases, other) for other in self.readings
         ):
             return OTHER_SCALE
-        if self._value_factor() is None:
+        factor = self._value_factor()
+        if factor is None:
             return None
         if not is_near:
-            return f"Its optimal value is right, but its variables are not known. {HOW_TO_WRITE}"
+            return OTHER_VARIABLES
         exact = filter(is_exact_size, self.cases)
         faults = (mismatch(self.runs.on(case.problem), case, reading) for case in exact)
-        return OTHER_ORIGIN if all(f.broken == ("b",) for f in faults if f and f.refutes) else None
+        broken = {name for fault in faults if fault and fault.refutes for name in fault.broken}
+        if broken <= {"b"}:
+            return OTHER_ORIGIN
+        # Three slips keep the value: a wrong w beside a right α, a hard margin's wrong scale, and
+        # swapped classes.
+        if reading.w is not None and all(name.startswith("w") for name in broken):
+            return None
+        if self.model.hard_margin and factor != ONE:
+            return None
+        if has_classes_swapped(self.runs, self.model, self.cuts, reading.form.kind):
+            return None
+        return OTHER_VARIABLES
 
     def _likeliest(self, choices: Sequence[Reading]) -> Reading:
         def faults(reading: Reading) -> tuple[bool, int, int]:

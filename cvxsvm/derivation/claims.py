@@ -28,7 +28,7 @@ Claim = Callable[[Optimum], Any]
 HardMargin = bool | Literal["only"]
 
 # What an optimum and its problem give in floats alone.
-ROUNDED = {"norm", "decision_function", "sketch", "gram", "features"}
+ROUNDED = {"norm", "width", "decision_function", "sketch", "gram", "features"}
 
 
 def find_counterexample(
@@ -176,10 +176,10 @@ class _Exact(Fraction):
         return -self if self < 0 else self
 
 
-class _Norm(float):
-    """‖w‖ is seldom a fraction, but its square is."""
+class _Root(float):
+    """A length such as ‖w‖ is seldom a fraction, but its square is."""
 
-    square: Fraction
+    square: Fraction | float
 
     def __pow__(self, power: Any, modulus: None = None) -> Any:
         return self.square if power == 2 else float(self) ** power
@@ -207,14 +207,15 @@ def _in_fractions(optimum: Optimum, used: set[str]) -> _Overlay:
 
     exact, problem = optimum.exact, optimum.problem
     assert exact is not None
-    norm = _Norm(optimum.norm)
+    norm, width = _Root(optimum.norm), _Root(optimum.width)
     norm.square = _Exact(exact.alpha @ exact.margins)  # ‖w‖² = Σ α_i y_i f(x_i)
+    width.square = 4 / _Exact(exact.w_squared) if exact.w_squared else math.inf
     # Every row of a searched problem has weight 1.
     costs = np.full(len(problem.y), _exact(problem.exact.C), dtype=object)
     upper = problem.upper if problem.is_squared else costs
     data = overlay(problem, ["X", "y", "C", "lam", "sample_weight"], costs=costs, upper=upper)
-    names = ["objective", "w", "b", "b_interval", "alpha", "margins", "xi"]
-    return overlay(optimum, names, problem=data, norm=norm)
+    names = ["objective", "w", "b", "b_interval", "alpha", "margins", "xi", "w_squared"]
+    return overlay(optimum, names, problem=data, norm=norm, width=width)
 
 
 def _exact(value: Any) -> Any:

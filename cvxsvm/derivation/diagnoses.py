@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+import cvxpy as cp
 import numpy as np
 
 from cvxsvm.derivation.cases import Case, Model
@@ -13,8 +14,10 @@ from cvxsvm.derivation.formulas import Match, differing_parts
 from cvxsvm.derivation.judging import BALANCE, Mismatch
 from cvxsvm.derivation.readings import ALPHA
 from cvxsvm.derivation.runs import Runs
+from cvxsvm.errors import InputError
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.programs.errors import NotQuadratic
+from cvxsvm.programs.reading import read_program
 from cvxsvm.symbolic.comparison import Difference, TermDifference, best_factor
 from cvxsvm.symbolic.formula import ONE, POSITIVE, ROWS, C, Formula, Symbol, X, Y, summed_indices
 from cvxsvm.symbolic.program import variables_in
@@ -92,8 +95,12 @@ def is_slightly_off(match: Match) -> bool:
 def without_formulas(runs: Runs, chosen: Sequence[Case]) -> list[Diagnosis]:
     """What can still be said of a wrong program that could not be written as formulas."""
     for case in chosen:
-        if isinstance(error := runs.on(case.problem).error, NotQuadratic):
-            message = f"The SVM is a quadratic program, with ‖w‖ squared. Yours is not. {error}"
+        run = runs.on(case.problem)
+        if run.program is not None and isinstance(run.error, NotQuadratic):
+            if _has_quadratic_objective(run.program):
+                message = f"The SVM's constraints are linear. One of yours is not. {run.error}"
+                return [Diagnosis("wrong_constraint", message)]
+            message = f"The SVM is a quadratic program, with ‖w‖ squared. Yours is not. {run.error}"
             return [Diagnosis("wrong_objective", message)]
     problem = next(case.problem for case in chosen if case.problem.X.shape == (4, 2))
     if (solution := runs.on(problem).solution) is not None:
@@ -110,6 +117,16 @@ def without_formulas(runs: Runs, chosen: Sequence[Case]) -> list[Diagnosis]:
             if all(np.array_equal(*pair) for pair in pairs):
                 return [Diagnosis("wrong_constraint", f"Your program never uses the {place} x_i.")]
     return []
+
+
+def _has_quadratic_objective(program: cp.Problem) -> bool:
+    try:
+        read_program(cp.Problem(program.objective))
+    except NotQuadratic:
+        return False
+    except InputError:  # such as one that is quadratic, but not convex
+        pass
+    return True
 
 
 def effects(found: Mismatch, model: Model) -> list[Diagnosis]:

@@ -71,7 +71,7 @@ def other_problem(
         if other != model and _passes(runs, other, cuts, kind):
             changes = [("loss", loss, model.loss), ("intercept", intercept, model.intercept)]
             return [_option(name, new) for name, new, old in changes if new != old]
-    if _passes(Runs(_with_labels_swapped(runs.builder), runs.last), model, cuts, kind):
+    if has_classes_swapped(runs, model, cuts, kind):
         return [Diagnosis("flipped_labels", "It is right if the two classes are swapped.")]
     if model.hard_margin:
         return []
@@ -85,8 +85,10 @@ def other_problem(
     return [Diagnosis("wrong_C", f"It is the SVM with {TEXT.formula(price)} in place of C.")]
 
 
-def _with_labels_swapped(builder: Builder) -> Builder:
-    return replace(builder, build=lambda X, y, *price: builder.build(X, -y, *price))
+def has_classes_swapped(runs: Runs, model: Model, cuts: Cuts, kind: str) -> bool:
+    builder = runs.builder
+    swapped = replace(builder, build=lambda X, y, *price: builder.build(X, -y, *price))
+    return _passes(Runs(swapped, runs.last), model, cuts, kind)
 
 
 def _passes(runs: Runs, model: Model, cuts: Cuts, kind: str) -> bool:

@@ -21,6 +21,10 @@ from cvxsvm.rationals import Array
 SHORT = 2**44  # a float with more digits than this was probably rounded
 
 
+class UnknownLayout(InputError):
+    """The program was built, but its unknowns cannot be cut into parts as on other data."""
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """`program` is None if the builder failed, and `solution` if there is any `error`."""
@@ -126,7 +130,7 @@ class Runs:
             return Run(error=error)
         unknowns = sum(variable.size for variable in program.variables())
         if unknowns != self.last.places(problem.X, problem.y).stop:
-            return Run(error=InputError("Its unknowns are not a fixed number of d, m and 1."))
+            return Run(error=UnknownLayout("Its unknowns are not a fixed number of d, m and 1."))
         try:
             return Run(program, solve_exactly(_without_scalar_norms(program)))
         except InputError as error:

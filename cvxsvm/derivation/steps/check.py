@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import chain
 from types import MappingProxyType
 
-from cvxsvm.derivation.steps.cases import FIRST_CASES, MORE_CASES, Case, small_cases
+from cvxsvm.derivation.steps.cases import FAR_CASES, FIRST_CASES, MORE_CASES, Case, small_cases
 from cvxsvm.derivation.steps.formulas import remark_on
 from cvxsvm.derivation.steps.lagrangian import judge_lagrangian
 from cvxsvm.derivation.steps.result import Finding, StepsResult, undecided
 from cvxsvm.derivation.steps.stationarity import judge_stationarity
-from cvxsvm.derivation.steps.values import judge_dual
+from cvxsvm.derivation.steps.values import exact_refutation, judge_dual
 from cvxsvm.derivation.steps.written import STEPS, Steps
 from cvxsvm.errors import InputError
 
@@ -49,10 +49,14 @@ def check_steps(build: Callable[..., Steps]) -> StepsResult:
 def _judge(step: str, build: Callable[..., Steps], cases: Sequence[Case]) -> Finding:
     remark = remark_on(step, build)
     is_proven = remark is not None and remark.verdict == "verified"
-    if step == "dual":
-        finding = judge_dual(cases if is_proven else chain(cases, small_cases(build, MORE_CASES)))
-    else:
+    if step != "dual":
         finding = _by_polynomials(step, cases)
+    elif is_proven:
+        finding = judge_dual(cases)
+    else:
+        finding = judge_dual(chain(cases, small_cases(build, MORE_CASES)))
+        if finding.verdict == "verified":
+            finding = exact_refutation(small_cases(build, FAR_CASES)) or finding
 
     # The cases are a check on a proof. They may fail to solve a dual, but must not refute it.
     is_unsolved = step == "dual" and finding.verdict == "inconclusive"
@@ -60,6 +64,9 @@ def _judge(step: str, build: Callable[..., Steps], cases: Sequence[Case]) -> Fin
         return Finding("verified", remark.message, "all data")
     if remark and remark.verdict == finding.verdict and finding.code is None:
         return replace(finding, message=remark.message)
+    if remark and step == "dual" and finding.verdict == "verified":
+        warning = "It is not the derived dual, so it may be wrong on other data."
+        return replace(finding, message=f"{finding.message} {warning} {remark.message}")
     return finding
 
 

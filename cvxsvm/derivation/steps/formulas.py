@@ -97,12 +97,13 @@ def _distance(a: Formula, b: Formula) -> tuple[int, int]:
     return len((a - b).terms), len(variables_in(a) ^ variables_in(b))
 
 
-def _capitalised(words: str) -> str:
-    return f"{words[0].upper()}{words[1:]}."
-
-
 def _reading(multiplier: Symbol, constraint: Constraint) -> str:
     return f"`{multiplier.name}` is the multiplier of {TEXT.constraint(constraint)}"
+
+
+def _is_a_constraint(factor: Formula, primal: Program) -> bool:
+    either_way = Constraint(factor), Constraint(-factor)
+    return any(same_constraint(*pair) for pair in product(either_way, primal.constraints))
 
 
 def _lagrangian(formulas: Formulas) -> Remark | None:
@@ -114,6 +115,8 @@ def _lagrangian(formulas: Formulas) -> Remark | None:
     turned = primal.maximise and found - found.holding(multipliers) == primal.cost
     expected = primal.cost if turned else primal.objective
     left_over, readings = list(primal.constraints), []
+    # Those that fit a constraint choose first, so that a wrong term cannot take theirs.
+    multipliers.sort(key=lambda v: not _is_a_constraint(found.derivative(v), primal))
     for multiplier in multipliers:
         options = [c for c in left_over if c.axes == multiplier.axes]
         if not options:
@@ -136,7 +139,7 @@ def _lagrangian(formulas: Formulas) -> Remark | None:
         readings.append(_reading(multiplier, own))
     if found != expected:
         difference = differing_terms("Lagrangian", found, expected)
-        return Remark("refuted", _capitalised(difference.words("your", "the right one")))
+        return Remark("refuted", f"{difference.words('Your', 'the right one')}.")
     if left_over:
         return Remark("inconclusive", no_multiplier(TEXT.constraint(left_over[0])))
     return Remark("verified", sentence(readings))
@@ -233,7 +236,7 @@ def _dual(found: Program, derived: Program) -> Remark | None:
     rescaled_dual = replace(expected.scaled(factor), maximise=found.maximise)
     if is_same_way and not differences(found, rescaled_dual):
         return Remark("refuted", rescaled(TEXT.formula(factor)))
-    return Remark("refuted", _capitalised("; ".join(d.words("your", "the dual") for d in unlike)))
+    return Remark("refuted", " ".join(f"{d.words('Your', 'the dual')}." for d in unlike))
 
 
 def _gap(found: Program, expected: Program) -> int:

@@ -109,6 +109,8 @@ class StepsResult(Shown):
             headline = f"Refuted. First wrong step: {TITLES[self.first_wrong]}."
         elif self.proof:
             headline = f"Verified {EVIDENCE[self.proof]}."
+            if self.proof != "all data":
+                headline += " That is evidence, not a proof."
         else:
             headline = "Inconclusive: no step was shown to be wrong, but not all could be judged."
         lines = "\n".join(f"{TITLES[name]}: {step.line()}" for name, step in self.steps.items())

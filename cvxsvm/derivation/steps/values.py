@@ -67,6 +67,21 @@ def judge_dual(cases: Iterable[Case]) -> Finding:
     return right(f"It has the primal's value on {len(findings)} cases.", is_rounded)
 
 
+def exact_refutation(cases: Iterable[Case]) -> Finding | None:
+    """For ill-conditioned data, on which only a difference with no rounding in it counts."""
+    for case in cases:
+        assert case.steps.dual is not None
+        try:
+            expected, found = solve_exactly(case.steps.primal), solve_exactly(case.steps.dual)
+        except InputError:
+            continue
+        if expected.value == found.value or _are_close(expected.value, found.value):
+            continue
+        if not (_has_rounded_numbers(expected) or _has_rounded_numbers(found)):
+            return _differing_values(case, expected, found)
+    return None
+
+
 def rescaled(factor: str) -> str:
     if factor in ("-1", "−1"):
         return (
@@ -103,11 +118,14 @@ def _compare(case: Case) -> Comparison | None:
         is_slight = ratio is not None and abs(ratio - 1) < FLOAT_TOLERANCE
         if None in values or _floats_agree(*values) or is_slight:
             return Comparison(undecided(_too_rounded(expected, found)))
+    return Comparison(_differing_values(case, expected, found), ratio)
+
+
+def _differing_values(case: Case, expected: ExactSolution, found: ExactSolution) -> Finding:
     fact = f"The primal {_outcome(expected)}, and your dual {_outcome(found)}."
-    if ratio is not None and show(found.value) == show(expected.value):
-        fact += f" Their ratio is 1 + {show(ratio - 1, 3)}."
-    finding = wrong("Its value is not the primal's.", Counterexample(case.data, fact))
-    return Comparison(finding, ratio)
+    if found.value and expected.value and show(found.value) == show(expected.value):
+        fact += f" Their ratio is 1 + {show(found.value / expected.value - 1, 3)}."
+    return wrong("Its value is not the primal's.", Counterexample(case.data, fact))
 
 
 def _too_rounded(expected: ExactSolution, found: ExactSolution) -> str:
