@@ -49,7 +49,7 @@ def signs(y: Any, positive: Any) -> tuple[Array, tuple[Any, Any]]:
     if len(classes) > 2:
         raise InputError(
             f"y has {len(classes)} classes, {names}. Keep the rows of two of them, or pose every "
-            "pair with cvxsvm.relatives.OneVsOne."
+            "pair with cvxsvm.relatives.OneVsOne. If y is a quantity, use cvxsvm.relatives.SVR."
         )
     low, high = classes
     if positive is None or label_key(positive) == label_key(high):

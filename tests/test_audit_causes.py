@@ -5,10 +5,12 @@ import runpy
 import numpy as np
 import pytest
 from reference import ROOT, known
+from sklearn.svm import SVC
 from solvers import BUGGY, correct, smo
 from test_audit import PROBLEM, codes
 
-from cvxsvm import Candidate, Problem, audit
+from cvxsvm import RBF, Candidate, Problem, audit
+from cvxsvm.examples import gaussians
 from cvxsvm.oracle.causes import common_causes
 from cvxsvm.testing import cases
 
@@ -111,3 +113,12 @@ def test_a_sample_of_the_calibration(seed):
         assert not result or (seed > 8 and result.caution)
     pytest.importorskip("libsvm")
     assert audit(problem, *script["libsvm_answer"](problem, settings).values())
+
+
+def test_a_pass_that_says_nothing_is_no_match():
+    # At a tiny C every f is nearly constant, so this answer passes for problems it does not solve.
+    X, y = gaussians(120, 8)
+    model = SVC(gamma=10, C=0.002, tol=1e-8).fit(X / 2, y)
+    problem = Problem(X / 2, y, C=0.002, kernel=RBF(1))
+    result = audit(problem, Candidate(decision=model.decision_function))
+    assert [diagnosis.code for diagnosis in result.diagnoses] == ["suboptimal"]

@@ -120,3 +120,18 @@ def test_class_weight_matches_wi(trained, flags):
     assert cvxsvm("audit data.svm model --class-weight -1=3").exit_code == 1
     without = cvxsvm("audit data.svm model")
     assert without.exit_code == 1 and "--class-weight LABEL=WEIGHT" in without.stdout
+
+
+def test_a_cause_that_fits_the_failures_is_named():
+    problems = [Problem([[k], [k + 2]], [-1, 1]) for k in (1, 2, 3)]  # b is −k − 1
+    export(
+        [Case(name=f"k{k}", exposes="", problem=p) for k, p in enumerate(problems)], Path("more")
+    )
+    for k in range(3):
+        Path(f"answers/k{k}.json").write_text(json.dumps({"w": [1], "b": k + 2}))
+    assert "Likely cause: b from the sign flipped" in cvxsvm("audit more answers").stdout
+
+
+def test_b_alone_passes_with_a_caution():
+    Path("answers/a.json").write_text('{"b": -0.5}')
+    assert "only b was judged" in cvxsvm("audit cases answers").stdout

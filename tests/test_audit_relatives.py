@@ -10,7 +10,7 @@ from sklearn import svm
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cvxsvm import Candidate, InputError, audit, audit_estimator
+from cvxsvm import RBF, Candidate, InputError, audit, audit_estimator
 from cvxsvm.examples import gaussians
 from cvxsvm.relatives import SVR, NuSVC, NuSVR, OneClass, solved
 from cvxsvm.testing import assert_optimal, cases, check_solver, parametrize_with_cases
@@ -173,3 +173,29 @@ def test_a_tight_peer_passes_on_problems_full_of_ties(rows, kind):
     peer = fit(problem, tol=1e-9)
     found = {"rows": peer.support_vectors_, "dual_coef": peer.dual_coef_, "b": peer.intercept_}
     assert audit(problem, Candidate.from_support(problem, **found), tol=1e-5)
+
+
+@pytest.mark.parametrize(("w", "b"), [(0, 25), (5, -22)])
+def test_a_few_far_targets_excuse_a_wrong_f_only_with_a_caution(w, b):
+    problem = SVR(np.arange(10.0)[:, None], [0, 0, 0, 0, 1000, 1000, 0, 0, 0, 0])
+    assert "misses most targets" in audit(problem, Candidate(w=[w], b=b)).caution
+    right = audit(problem, Candidate.from_sklearn(problem, fit(problem)))
+    assert right and right.caution is None
+
+
+def test_calling_every_point_an_inlier_fails_or_has_a_caution():
+    X, always = gaussians(100)[0], Candidate(predict=lambda rows: np.ones(len(rows)))
+    assert not audit(OneClass(X, nu=0.01, kernel=RBF()), always)
+    assert "always gives 1" in audit(OneClass([[1], [2], [3]], nu=0.01), always).caution
+
+
+def test_a_wrong_slope_is_not_called_a_wrong_intercept():
+    problem = SVR(np.arange(5.0)[:, None], [0, 100, 200, 300, 400], C=0.5, epsilon=0)
+    assert audit(problem, Candidate(w=[1], b=201)).diagnoses[0].code == "suboptimal"
+    assert audit(problem, Candidate(w=[3], b=201)).diagnoses[0].code == "wrong_intercept"
+
+
+def test_float32_is_mentioned_only_far_from_the_origin():
+    for offset in (0, 300):
+        result = audit(SVR([[offset], [offset + 1]], [0, 1]), Candidate(w=[-1], b=0))
+        assert ("float32" in str(result)) == bool(offset)

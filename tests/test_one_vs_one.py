@@ -206,3 +206,27 @@ def test_audit_on_the_command_line(tmp_path):
     result = run("audit", data, model, "-C", 2, "--model", "one_vs_one")
     assert result.exit_code == 1 and "fails: 2 against 9, 7 against 9." in result.stdout
     assert run("audit", data, model, "--model", "svm").exit_code == 2
+
+
+def test_assert_optimal_takes_several_classes():
+    answers = [Candidate(w=[-1], b=1), Candidate(w=[-0.5], b=1), Candidate(w=[-1], b=3)]
+    pairs = dict(zip(LINE.pairs, answers))
+    cvxsvm.testing.assert_optimal(LINE, Candidate(pairs=pairs))
+    wrong = Candidate(pairs=pairs | {("b", "c"): Candidate(w=[-1], b=3.5)})
+    with pytest.raises(AssertionError, match="wrong_intercept"):
+        cvxsvm.testing.assert_optimal(LINE, wrong)
+    result = audit(LINE, wrong)
+    assert result.error == pytest.approx(0.5) and "b against c" in result.diagnoses[0].message
+    labels = audit(LINE, Candidate(predict=lambda rows: ["a"] * len(rows)))
+    assert labels.error == np.inf and labels.diagnoses[0].code == "wrong_predict"
+
+
+def test_a_constant_label_passes_only_with_a_caution():
+    problem = OneVsOne(*load_iris(return_X_y=True), C=0.01, kernel=RBF())
+    result = audit(problem, Candidate(predict=lambda rows: np.zeros(len(rows))))
+    assert result and "always gives 0" in result.caution == result.to_dict()["caution"]
+
+
+def test_a_witness_names_the_rows_of_the_whole_problem():
+    with pytest.raises(NotSeparableError, match=r"in X they are \(2, 3, 4\)"):
+        solve(OneVsOne([[10], [11], [0], [2], [1]], list("aabbc"), C="inf"))

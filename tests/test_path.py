@@ -160,3 +160,8 @@ def test_the_command(tmp_path):
     found = json.loads(run("--json").stdout)
     assert (found["breakpoints"], found["pieces"][0]["w"][0]) == (["1/4"], ["0", "2"])
     assert run("-C", 3).exit_code == run("--kernel", "rbf").exit_code == 2
+
+
+def test_an_infinite_C_is_told_when_there_is_no_hard_margin():
+    with pytest.raises(InputError, match="No hard margin"):
+        solve_path(Problem([[0], [1], [2]], [1, -1, 1])).at("inf")

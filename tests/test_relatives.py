@@ -428,3 +428,10 @@ def test_a_small_optimum_lists_its_rows():
     rows = [line.split() for line in lines]
     assert ["0", "0", "0", "0", "1/4", "on_edge_free"] in rows
     assert ["1", "2", "2", "1/4", "0", "on_edge_free"] in rows
+
+
+def test_the_table_gives_the_bound_that_alpha_has():
+    nu_svc = solve(NuSVC([[0], [1], [2], [3]], [-1, 1, -1, 1], nu="3/4"))
+    assert max(nu_svc.exact.alpha) == Fraction(1, 4) and "α = s/Σs" in str(nu_svc)
+    one_class = solve(OneClass([[1], [2], [3], [4]], nu="1/2"))
+    assert max(one_class.exact.alpha) == Fraction(1, 2) and "α = s/(ν Σs)" in str(one_class)

@@ -16,7 +16,7 @@ from typer import Argument, Option
 import cvxsvm
 from cvxsvm import checker, limits
 from cvxsvm.cli import answers, folders, reports
-from cvxsvm.cli.options import MODEL_HELP, Options, SizeLimit, model_name
+from cvxsvm.cli.options import Options, SizeLimit, model_name
 from cvxsvm.cli.running import FAILS, HOLDS, INCONCLUSIVE, Result, run
 from cvxsvm.errors import InputError, NotSeparableError
 from cvxsvm.files import output
@@ -185,7 +185,9 @@ def audit(
     posed, candidate = answers.load(data, answer, options, class_weight or [])
     result = cvxsvm.audit(posed.problem, candidate, tol)
     text = reports.render(result, posed.problem, posed.facts, json)
-    if posed.hint and not result and not json:
+    codes = {diagnosis.code for diagnosis in result.diagnoses}
+    has_right_C = result.explained_by is not None and "wrong_C" not in codes
+    if posed.hint and not result and not has_right_C and not json:
         text += f"\n\n{posed.hint}"
     return Result(HOLDS if result else FAILS, text)
 
@@ -195,7 +197,7 @@ def cases(
     export: Annotated[
         Path | None, Option(help="Write the cases and their answers here.", metavar="DIR")
     ] = None,
-    model: Annotated[str, Option(help=MODEL_HELP)] = "svm",
+    model: Annotated[str, Option(help="svm, svr, nu_svr, nu_svc or one_class.")] = "svm",
     kernel: Annotated[
         str, Option(help="Any of linear, poly, rbf, precomputed.", metavar="A,B")
     ] = "linear",

@@ -13,6 +13,8 @@ from cvxsvm.cli.options import Options
 from cvxsvm.errors import InputError
 from cvxsvm.files.models import read_answer
 from cvxsvm.oracle.audit import Audit, audit, checked_tol
+from cvxsvm.oracle.causes import common_causes
+from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.relatives.audit import RelativeAudit
 from cvxsvm.relatives import OneVsOne
 from cvxsvm.tables import Block, Table, count
@@ -52,9 +54,18 @@ class FolderAudit:
     def ok(self) -> bool:
         return all(row.status == "passes" for row in self.rows)
 
+    @property
+    def causes(self) -> tuple[Diagnosis, ...]:
+        return common_causes(row.audit for row in self.rows if row.audit is not None)
+
     def to_dict(self) -> dict[str, Any]:
-        cases = [row.to_dict() for row in self.rows]
-        return {"ok": self.ok, "tol": self.tol, "cases": cases, "unmatched": self.unmatched}
+        return {
+            "ok": self.ok,
+            "tol": self.tol,
+            "cases": [row.to_dict() for row in self.rows],
+            "causes": [{"code": c.code, "message": c.message} for c in self.causes],
+            "unmatched": self.unmatched,
+        }
 
     def blocks(self) -> list[Block]:
         n = Counter(row.status for row in self.rows)
@@ -63,6 +74,7 @@ class FolderAudit:
             f"{n['passes']} of {count(len(self.rows), 'case')} passed with tol = {self.tol:g}: "
             f"{n['fails']} failed, {n['missing']} missing, {n['unusable']} unusable.",
         ]
+        blocks += map(str, self.causes)
         if self.unmatched:
             blocks.append(f"Not judged, since no case has the name: {', '.join(self.unmatched)}.")
         if n["fails"]:

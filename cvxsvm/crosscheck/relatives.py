@@ -181,6 +181,8 @@ def _checks(optimum: RelativeOptimum, answers: Mapping[str, Answer], tol: float)
         if not optimum.is_narrow:
             note = "The optimum's enclosure is too wide to compare with"
         status = VERIFIED if residual <= tolerance and not note else INCONCLUSIVE
+        if status == INCONCLUSIVE and not note:
+            note = "cvxpy's answer is not within the tolerance. Try another solver, or a larger tol"
         return Check(name, statement, scale, residual, tolerance, status, note)
 
     def objectives() -> float:

@@ -11,7 +11,7 @@ from cvxsvm.rationals import Array
 
 def caution(found: Measurement, tol: float) -> str | None:
     """For a candidate that passed."""
-    if fault := _wrong_w(found) or _wrong_f(found) or _wrong_labels(found):
+    if fault := wrong_w(found) or _wrong_f(found) or _wrong_labels(found):
         return (
             f"Caution: it passes, yet {fault}. A tiny w or a large tol makes the error lenient "
             "here, so use a smaller tol."
@@ -21,6 +21,8 @@ def caution(found: Measurement, tol: float) -> str | None:
             f"Caution: it passes, yet it is {found.candidate.declared}, which minimises another "
             "objective. It is near the optimum of this problem, but need not be on others."
         )
+    if not found.has_w and found.outputs.decision is None and found.outputs.signs is None:
+        return "Caution: only b was judged. Give w or α too."
     if found.outputs.ambiguous:
         return (
             "Caution: what predict gave means one class as a label and the other as a sign. The "
@@ -34,7 +36,12 @@ def caution(found: Measurement, tol: float) -> str | None:
     return None
 
 
-def _wrong_w(found: Measurement) -> str | None:
+def constant_label(label: object) -> str:
+    return f"Caution: a predict that always gives {label} would pass here. Give decision too."
+
+
+def wrong_w(found: Measurement) -> str | None:
+    """How w is more than half wrong, if it is. It can be, and yet pass, where w* is tiny."""
     proven = found.proven
     length = proven.relative(proven.w)
     if length and found.w_error > length / 2:

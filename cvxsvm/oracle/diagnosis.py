@@ -155,7 +155,7 @@ def _differences(problem: Problem, explanation: Explanation) -> list[Diagnosis]:
     if other.exact.C != problem.exact.C:
         message = f"It matches the optimum for C = {show(other.C, 4)}, not {show(problem.C, 4)}"
         message += (
-            f". That C matches {', or '.join(explanation.names)}."
+            f". It fits {', or '.join(explanation.names)} in place of C."
             if explanation.names
             else ". A solver that stops early can look like this too."
         )

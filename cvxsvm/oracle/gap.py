@@ -29,7 +29,8 @@ def gap_message(found: Measurement, tol: float) -> str:
     message = _objectives(found) + _plain_faults(found, tol)
     if terms.stationarity > gap / 10:
         share = terms.stationarity / gap
-        message += f" {share:.0%} of the duality gap is the distance from w to Σ α·y·x."
+        target = "the optimal w" if found.alpha is None else "Σ α·y·x"
+        message += f" {share:.0%} of the duality gap is the distance from w to {target}."
     for i in np.argsort(-by_row, kind="stable")[:3]:
         if by_row[i] > by_row.max() / 5 and by_row[i] > 1e-6 * gap:
             given, best = (f"the margin {v[i] + 0:.4g}" for v in (margins, optimum.margins))

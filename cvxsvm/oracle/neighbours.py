@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.errors import CvxsvmError
+from cvxsvm.oracle.cautions import wrong_w
 from cvxsvm.oracle.measure import Measurement
 from cvxsvm.oracle.scales import yardstick
 from cvxsvm.problem import INTERCEPTS, LOSSES, Problem
@@ -124,9 +125,11 @@ def _size(problem: Problem) -> int:
 def _try(found: Measurement, kind: Problem, changes: float = 0, **more: Any) -> Explanation | None:
     try:
         other = _variant(found.problem, kind, **more)
-        return Explanation(other, _measured(found, other).error, changes)
+        measured = _measured(found, other)
     except CvxsvmError:  # such as a hard margin that does not exist
         return None
+    # At a tiny C nearly anything passes, and that is no match.
+    return None if wrong_w(measured) else Explanation(other, measured.error, changes)
 
 
 def _measured(found: Measurement, other: Problem) -> Measurement:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,8 @@ from cvxsvm.errors import CvxsvmError, InputError
 from cvxsvm.immutable import Immutable
 from cvxsvm.labels import label_key
 from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.cautions import constant_label
+from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.outputs import NEW_POINTS
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array, Rationals
@@ -31,6 +34,7 @@ class Vote(NamedTuple):
     points: int
     wrong: int
     example: str | None
+    constants: tuple[str, ...]  # the classes that would pass as the label of every point
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +45,7 @@ class PairsAudit(Immutable, Shown):
     pairs: Mapping[Pair, Any]  # each an `Audit`, or for ν a `RelativeAudit`
     vote: Vote | None
     tol: float
+    explained_by = None
 
     @property
     def failed(self) -> tuple[Pair, ...]:
@@ -53,10 +58,36 @@ class PairsAudit(Immutable, Shown):
     def __bool__(self) -> bool:
         return self.ok
 
+    @property
+    def error(self) -> float:
+        """The largest of the pairs' errors; ∞ if a label is wrong, since a vote has no size."""
+        if self.vote and self.vote.wrong:
+            return math.inf
+        return max((result.error for result in self.pairs.values()), default=0.0)
+
+    @property
+    def diagnoses(self) -> tuple[Diagnosis, ...]:
+        found = [
+            replace(diagnosis, message=f"For {pair_name(pair)}: {diagnosis.message}")
+            for pair in self.failed
+            for diagnosis in self.pairs[pair].diagnoses
+        ]
+        if self.vote and self.vote.wrong:
+            found.append(Diagnosis("wrong_predict", f"The vote is wrong: {self.vote.example}"))
+        return tuple(found)
+
+    @property
+    def caution(self) -> str | None:
+        cautions = [f"{pair_name(p)}: {r.caution}" for p, r in self.pairs.items() if r.caution]
+        if not self.pairs and self.vote and self.vote.constants:
+            cautions.append(constant_label(self.vote.constants[0]))
+        return "\n\n".join(cautions) if self.ok and cautions else None
+
     def to_dict(self) -> dict[str, Any]:
         pairs = [pair_dict(self.problem, p) | result.to_dict() for p, result in self.pairs.items()]
         vote = self.vote and self.vote._asdict()
-        return {"ok": self.ok, "tol": self.tol, "pairs": pairs, "vote": vote}
+        verdict = {"ok": self.ok, "error": self.error, "tol": self.tol, "caution": self.caution}
+        return verdict | {"pairs": pairs, "vote": vote}
 
     def blocks(self) -> list[Block]:
         rows = [
@@ -73,7 +104,7 @@ class PairsAudit(Immutable, Shown):
             return [*head, lead, *self.pairs[first].blocks()]
         if self.vote and self.vote.wrong:
             return [*head, f"fails: {self.vote.example}"]
-        cautions = [f"{pair_name(p)}: {r.caution}" for p, r in self.pairs.items() if r.caution]
+        cautions = [self.caution] if self.caution else []
         if not self.pairs:
             cautions.append("Only labels were judged. Give decision too, to judge each pair.")
         return [*head, f"passes: all that was judged is within tol, {self.tol:g}.", *cautions]
@@ -144,13 +175,14 @@ def _judge_vote(problem: OneVsOne, predict: Function, tol: float) -> Vote:
     allowed = contenders(signs > 0, signs < 0, len(problem.classes))
     found = _ranks(problem, np.asarray(predict(points.copy())), n)
     wrong = np.flatnonzero(~allowed[np.arange(n), found])
+    constants = tuple(str(problem.classes[k]) for k in np.flatnonzero(allowed.all(axis=0)))
     if not len(wrong):
-        return Vote(n, 0, None)
+        return Vote(n, 0, None, constants)
     k = wrong[0]
     where = f"row {used[k]}" if k < len(used) else "a point between two rows"
     winners = " or ".join(str(problem.classes[c]) for c in np.flatnonzero(allowed[k]))
     example = f"at {where} predict gives {problem.classes[found[k]]}, but the vote gives {winners}."
-    return Vote(n, len(wrong), example)
+    return Vote(n, len(wrong), example, constants)
 
 
 def _probes(rows: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.oracle.candidate import Candidate
+from cvxsvm.oracle.cautions import wrong_w
 from cvxsvm.oracle.measure import Measurement
 from cvxsvm.oracle.neighbours import with_optimum
 from cvxsvm.oracle.outputs import Outputs, probes, targets
@@ -21,6 +22,10 @@ BALANCED, FITTED = "balanced class weights", "a bound on α for each class"
 def closeness(found: Measurement, tol: float) -> float:
     """The error within which a slip matches. A near miss is near many, so ask for far better."""
     return min(tol, found.error / 10)
+
+
+def _is_match(other: Measurement, found: Measurement, tol: float) -> bool:
+    return other.error <= closeness(found, tol) and not wrong_w(other)
 
 
 def scale_factor(found: Measurement, tol: float) -> float | None:
@@ -71,7 +76,7 @@ def standardized_form(found: Measurement, tol: float) -> str | None:
                 forms["in the units of X"] = own
             outputs = Outputs(found.outputs.decision)
             for form, answer in forms.items():
-                if Measurement(other, answer, outputs).error <= closeness(found, tol):
+                if _is_match(Measurement(other, answer, outputs), found, tol):
                     return form
         except CvxsvmError:
             return None
@@ -90,7 +95,7 @@ def class_weights(found: Measurement, tol: float) -> tuple[str, Fraction, Fracti
         ]
         try:
             other = _variant(problem, formula, sample_weight=weights)
-            if Measurement(other, found.candidate, found.outputs).error <= closeness(found, tol):
+            if _is_match(Measurement(other, found.candidate, found.outputs), found, tol):
                 return formula, negative, positive
         except CvxsvmError:
             continue

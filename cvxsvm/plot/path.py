@@ -42,6 +42,7 @@ def path(result: Path | Result, *, ax: Sequence[Axes] | None = None) -> Sequence
     _draw_w(bottom, found, Cs, piece_of, alpha)
     for panel in (top, bottom):
         panel.set(xscale="log", xlim=(Cs[0], Cs[-1]))
+        panel.tick_params(axis="x", which="minor", labelbottom=False)  # they would run together
         _mark_breakpoints(panel, kinks)
     if len(kinks) <= FEW:
         names = top.secondary_xaxis("top")

@@ -116,7 +116,7 @@ def region(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def _optimum(result: Result, kinds: tuple[type, ...], wanted: str) -> RelativeOptimum:
-    problem = result.problem if isinstance(result, RelativeOptimum) else result
+    problem = getattr(result, "problem", result)
     if not isinstance(problem, kinds):
         raise InputError(
             f"This picture is of {wanted}, or its optimum, and not of a {type(problem).__name__}. "

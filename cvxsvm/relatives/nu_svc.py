@@ -119,7 +119,7 @@ class NuSVCOptimum(RelativeOptimum):
     """scikit-learn's decision function is f/ρ, so there is none where ρ = 0."""
 
     meaning: ClassVar = {
-        category: (alpha.replace("C", "s"), margin.replace("1", "ρ"))
+        category: (alpha.replace("C", "s/Σs"), margin.replace("1", "ρ"))
         for category, (alpha, margin) in MEANING.items()
     }
     problem: NuSVC

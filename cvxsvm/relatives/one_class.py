@@ -92,9 +92,9 @@ class OneClassOptimum(RelativeOptimum):
     meaning: ClassVar = {
         RegionCategory.INSIDE: ("α = 0", "w·x > ρ"),
         RegionCategory.ON_BOUNDARY_ZERO: ("α = 0", "w·x = ρ"),
-        RegionCategory.ON_BOUNDARY_FREE: ("0 < α < s/ν", "w·x = ρ"),
-        RegionCategory.ON_BOUNDARY_BOUND: ("α = s/ν", "w·x = ρ"),
-        RegionCategory.OUTSIDE: ("α = s/ν", "w·x < ρ"),
+        RegionCategory.ON_BOUNDARY_FREE: ("0 < α < s/(ν Σs)", "w·x = ρ"),
+        RegionCategory.ON_BOUNDARY_BOUND: ("α = s/(ν Σs)", "w·x = ρ"),
+        RegionCategory.OUTSIDE: ("α = s/(ν Σs)", "w·x < ρ"),
         RegionCategory.IGNORED: ("α = 0", "weight 0"),
         RegionCategory.UNDECIDED: ("", "too close to tell"),
     }

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from cvxsvm import labels
 from cvxsvm.dispatch import solve, solve_model
+from cvxsvm.errors import NotSeparableError
 from cvxsvm.immutable import Immutable
 from cvxsvm.rationals import Array, Rationals, frozen
 from cvxsvm.relatives.one_vs_one import OneVsOne, Pair, naming, pair_dict, pair_name
@@ -121,8 +122,13 @@ class OneVsOneOptimum(Immutable, Shown):
 def solve_pairs(problem: OneVsOne) -> OneVsOneOptimum:
     optima = {}
     for pair, binary in problem.pairs.items():
-        with naming(pair):
-            optima[pair] = solve(binary)
+        try:
+            with naming(pair):
+                optima[pair] = solve(binary)
+        except NotSeparableError as error:
+            rows = [int(row) for row, weight in zip(problem.rows[pair], error.weights) if weight]
+            error.args = (f"{error} The pair counts its own rows: in X they are {show(rows)}.",)
+            raise
     return OneVsOneOptimum(problem, optima)
 
 

@@ -142,6 +142,8 @@ class Path(Frozen, Shown):
     def at(self, C: Number) -> Optimum:
         """The optimum at a finite C, read off the path. Its KKT conditions are checked again."""
         problem = self.problem.replace(C=C)
+        if problem.is_hard and self.hard_from is None:
+            raise InputError("No hard margin exists. Give a finite C.")
         if problem.is_hard:
             raise InputError("The path holds finite C. For C = ∞, use path.at(path.hard_from).")
         value = to_fmpq(problem.exact.C)

@@ -163,9 +163,12 @@ class Selection:
             largest = [str(label) for label, _ in self._sizes.most_common(2)]
             is_unnamed = self._name.startswith("column ") and self._lines[0] == 1
             lone = is_unnamed and self._sizes[self._labels.get(self._cells[0], "")] == 1
+            other_models = "To take them all, say --model one_vs_one."
+            if not any(isinstance(label, str) for label in labels):
+                other_models += " If it is a quantity, say --model svr."
             raise InputError(
                 f"The label ({self._name}) has {len(labels):,} classes: {self._described(labels)}. "
-                f"Keep two of them, as with {flag('classes', largest)}."
+                f"{other_models} Or keep two of them, as with {flag('classes', largest)}."
                 + " If line 1 names the columns, say --header."
                 * lone
             )

@@ -24,7 +24,7 @@ COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%[%\s]|```)")
 SMALLER = "Use fewer rows or columns, or give the arrays to cvxsvm.Problem in Python."
 _BINARY = (
     "If it is a .gz, .bz2, .xz, .xlsx, .xls, .mat or .npz file, end its name so. Unpack any other "
-    "archive, or save its data as CSV."
+    "archive, such as a .zip or .tar.gz, or save its data as CSV."
 )
 _COMPRESSED: dict[str, Callable[[Path], io.BufferedIOBase]] = {
     ".gz": gzip.GzipFile,

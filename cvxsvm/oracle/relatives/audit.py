@@ -9,6 +9,7 @@ import numpy as np
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.measure import DUAL, LABELS, VALUES
+from cvxsvm.oracle.relatives.cautions import caution
 from cvxsvm.oracle.relatives.measure import FEASIBILITY, Measurement
 from cvxsvm.oracle.verdict import Verdict
 from cvxsvm.rationals import Array
@@ -45,18 +46,7 @@ class RelativeAudit(Verdict):
 
     @property
     def caution(self) -> str | None:
-        optima = self._found.optima
-        if not self.ok:
-            return None
-        if not np.isfinite(optima.intervals).all():
-            return "Caution: the optimal ρ has no upper limit here, so very different f all pass."
-        if not self._found.values and np.abs(optima.f / optima.units).max() <= self.tol:
-            return "Caution: f* is nowhere clear of 0, so any labels would pass."
-        for f in self._found.values.values():
-            best = optima.f[: len(f)]
-            if 0 < np.ptp(best) < min(2 * np.ptp(f - best), 4 * self.tol * optima.unit):
-                return "Caution: f* is nearly constant, and this f does not vary as it does."
-        return None
+        return caution(self._found, self.tol) if self.ok else None
 
     def _facts(self) -> list[tuple[str, str]]:
         return problem_facts(self.problem)
@@ -89,16 +79,27 @@ def _diagnose(found: Measurement, tol: float) -> tuple[Diagnosis, ...]:
     if found.problem.model == "nu_svc":
         rho = found.optima.optimum.rho
         advice += f" f is divided by ρ = {rho:.3g}, so a small ρ needs a tight stopping rule."
+    if _is_far_from_origin(found.problem):
+        advice += " The rows lie far from 0, where a kernel in float32, as LIBSVM's is, loses them."
     return (Diagnosis("suboptimal", f"It is no optimum. See {where}. {advice}"),)
+
+
+def _is_far_from_origin(problem: Relative) -> bool:
+    """Whether ⟨x, z⟩ is over a thousand times its variation. Under RBF only differences count."""
+    if not (problem.kernel.has_coordinates and problem.kernel.is_rational):
+        return False
+    return bool((problem.X.mean(axis=0) ** 2).sum() > 1000 * problem.X.var(axis=0).sum())
 
 
 def _match(found: Measurement, name: str, tol: float) -> Diagnosis | None:
     """A simple change to the candidate's f with which it would pass, if there is one."""
     optima, f, b = found.optima, found.values[name], found.candidate.b
     best = optima.f[: len(f)]
+    error = next(part.error for part in found.parts if part.name == name)
 
     def passes(f: Array, any_shift: bool = found.lacks_b(name)) -> bool:
-        return bool(optima.errors(f, f, any_shift).max() <= tol)
+        # A near miss is near many things, so a match must be far nearer than the answer is.
+        return bool(optima.errors(f, f, any_shift).max() <= min(tol, error / 3))
 
     if passes(f, any_shift=True):
         if any(part.name == DUAL and part.error > tol for part in found.parts):

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from cvxsvm.errors import CvxsvmError
+from cvxsvm.kernels import RBF
 from cvxsvm.oracle.outputs import NEW_POINTS
 from cvxsvm.rationals import Array, frozen, to_float
 from cvxsvm.relatives import NuSVC, OneClass, solved
@@ -31,6 +32,9 @@ class Optima:
         # A row of a precomputed kernel belongs to a point only if it is mixed as a whole.
         width = rows.shape[1] if problem.kernel.has_coordinates else 1
         share = rng.integers(0, 65, (NEW_POINTS, width)) / 64
+        if isinstance(problem, OneClass) and isinstance(problem.kernel, RBF):
+            # Points between the rows may all be inside the region, so go past the rows too.
+            share = 3 * share - 1
         first, second = rows[ends]
         self.points = frozen(np.vstack([rows, first + share * (second - first)]))
         self.f = self.optimum.decision_function(self.points)
