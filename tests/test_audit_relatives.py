@@ -199,3 +199,9 @@ def test_float32_is_mentioned_only_far_from_the_origin():
     for offset in (0, 300):
         result = audit(SVR([[offset], [offset + 1]], [0, 1]), Candidate(w=[-1], b=0))
         assert ("float32" in str(result)) == bool(offset)
+
+
+def test_no_scale_is_named_where_the_optimal_f_is_0_at_every_row():
+    problem = OneClass([[0], [1]], nu=0.5, kernel=RBF(1))  # α = (½, ½), by symmetry
+    result = audit(problem, Candidate(dual_coef=[0.75, 0.25], b=-(1 + np.exp(-1)) / 2))
+    assert [diagnosis.code for diagnosis in result.diagnoses] == ["suboptimal"]

@@ -115,7 +115,7 @@ def _match(found: Measurement, name: str, tol: float) -> Diagnosis | None:
     if passes(-f):
         return Diagnosis("flipped_labels", "−f is optimal: the two sides are swapped.")
     factor = np.ptp(f) / np.ptp(best)
-    if passes(f / factor):
+    if 0 < factor < np.inf and passes(f / factor):
         message = f"f is {factor:.6g} times an optimal f.{SCALES[found.problem.model]}"
         return Diagnosis("wrong_scale", message)
     return None
