@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC, LinearSVR
 
-from cvxsvm import InputError, audit_estimator
+from cvxsvm import Candidate, InputError, Problem, audit, audit_estimator
 from cvxsvm.estimator import ReferenceSVC
 from cvxsvm.examples import gaussians
 
@@ -111,3 +111,23 @@ def test_a_precomputed_kernel():
     model = SVC(kernel="precomputed").fit(K, WORDS)
     assert audit_estimator(model, K, WORDS)
     assert not audit_estimator(model.set_params(C=2), K, WORDS)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("seed", range(8))
+def test_balanced_weights_that_are_rounded_leave_b_its_interval(seed, classes, kernel):
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.arange(classes), rng.integers(0, classes, 14 + seed)]
+    X = rng.normal(size=(len(y), 2))
+    assert audit_estimator(SVC(kernel=kernel, C=0.01, class_weight="balanced").fit(X, y), X, y)
+
+
+def test_the_interval_of_rounded_weights_is_that_of_the_true_ones():
+    X, y = [[0], [0], [1]], [-1, -1, 1]
+    # Every α is at its bound, so w = 0.3, and each margin is at most 1 for b from −1 to 0.7.
+    problem = Problem(X, y, sample_weight=[0.1, 0.2, 0.3])
+    passes = [audit(problem, Candidate(w=[0.3], b=b), 1e-6).ok for b in (-1.001, -1, 0, 0.7, 0.701)]
+    assert passes == [False, True, True, True, False]
+    truly_uneven = problem.replace(sample_weight=[0.1, 0.2, 0.3 - 1e-9])
+    assert not audit(truly_uneven, Candidate(w=[0.3], b=0))

@@ -205,3 +205,20 @@ def test_no_scale_is_named_where_the_optimal_f_is_0_at_every_row():
     problem = OneClass([[0], [1]], nu=0.5, kernel=RBF(1))  # α = (½, ½), by symmetry
     result = audit(problem, Candidate(dual_coef=[0.75, 0.25], b=-(1 + np.exp(-1)) / 2))
     assert [diagnosis.code for diagnosis in result.diagnoses] == ["suboptimal"]
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("nu", [0.2, 0.3, 0.6, 0.7])
+@pytest.mark.parametrize("model", ["nu_svr", "nu_svc", "one_class"])
+def test_a_rounded_nu_leaves_the_intervals_that_its_decimal_has(model, nu, kernel):
+    X = gaussians(20, seed=1)[0] + 4
+    y = np.where(X[:, 0] > np.median(X[:, 0]), 1, -1)
+    peer = PEERS[model](nu=nu, kernel=kernel, gamma=1 / 16, tol=1e-9).fit(X, y)
+    assert audit_estimator(peer, X, y, tol=1e-3)
+
+
+def test_a_rounded_nu_passes_no_rho_outside_the_interval():
+    # Rows 1 and 2 have dual_coef 1, so f = 3x − rho, with the boundary from x = 2 to x = 3.
+    problem = OneClass(np.arange(1.0, 11)[:, None], nu=0.2)
+    passes = [audit(problem, Candidate(w=[3], b=-rho), 1e-6).ok for rho in (5.99, 6, 7.5, 9, 9.01)]
+    assert passes == [False, True, True, True, False]

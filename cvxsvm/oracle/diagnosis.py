@@ -235,8 +235,8 @@ def _slips(found: Measurement, tol: float) -> list[Diagnosis]:
 def _wrong_outputs(found: Measurement, failed: set[str], tol: float) -> Diagnosis:
     """The candidate's other parts pass, so its functions disagree with them."""
     (f, units), proven = targets(found.problem), found.proven
-    b = proven.optimum.b if found.b is None else found.b
-    g = f - proven.optimum.b
+    b = proven.b if found.b is None else found.b
+    g = f - proven.b
     recipes = {"the classes swapped": -g - b, "b left out": g, "the sign of b flipped": g - b}
     if VALUES in failed:
         code, part = "wrong_decision", VALUES

@@ -84,7 +84,7 @@ class Measurement:
             b = 0.0
         self.f = self.g + (np.median(proven.f - self.g[problem.has_weight]) if b is None else b)
         if b is not None:
-            low, high = optimum.b_interval
+            low, high = proven.b_interval
             expected = f"b = {low:.6g}" if low == high else f"b in [{low:.6g}, {high:.6g}]"
             error = proven.row_error(self.f[problem.has_weight])
             self.parts.append(Part(DECISION, error, f"b = {b:.6g}", expected))
@@ -139,7 +139,7 @@ class Measurement:
         change, slope = alpha - optimum.alpha, 1 - optimum.margins
         curvature = moved @ moved
         if problem.intercept == "free":  # x is measured from the mean, where f is f.mean()
-            slope += problem.y * self.proven.f.mean()
+            slope += problem.y * (self.proven.f.mean() - self.proven.b_shift)
         if problem.intercept == "penalized":
             curvature += (change @ problem.y) ** 2
         if problem.is_squared:

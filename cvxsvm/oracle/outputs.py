@@ -60,7 +60,7 @@ def targets(problem: Problem, points: Probes | None = None) -> tuple[Array, Arra
             problem.memo["targets"] = targets(problem, probes(problem))
         return problem.memo["targets"]
     proven = yardstick(problem)
-    f = proven.optimum.decision_function(points.new)
+    f = proven.optimum.decision_function(points.new) + proven.b_shift
     # Between two far rows f* may be 0, but an error that is allowed at both carries over to it.
     units = np.maximum(np.abs(f), proven.row_units[points.ends].max(axis=0))
     return np.concatenate([proven.f, f]), np.concatenate([proven.row_units, units])

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxsvm.dispatch import solved
-from cvxsvm.errors import CvxsvmError, InputError
+from cvxsvm.errors import InputError
 from cvxsvm.immutable import Immutable
 from cvxsvm.labels import label_key
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.cautions import constant_label
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.oracle.outputs import NEW_POINTS
+from cvxsvm.oracle.relatives.optima import optima_of
+from cvxsvm.oracle.scales import yardstick
 from cvxsvm.problem import Problem
-from cvxsvm.rationals import Array, Rationals
+from cvxsvm.rationals import Array
 from cvxsvm.relatives.nu_svc import NuSVC
 from cvxsvm.relatives.one_vs_one import OneVsOne, Pair, naming, pair_dict, pair_name
 from cvxsvm.relatives.vote import contenders
@@ -197,16 +198,17 @@ def _probes(rows: Array) -> tuple[Array, Array]:
     return stack([rows, new]), ends
 
 
-def _sure_signs(binary: Problem | NuSVC, points: Rationals, ends: Array, tol: float) -> Array:
+def _sure_signs(binary: Problem | NuSVC, points: Any, ends: Array, tol: float) -> Array:
     """The sign of the pair's f*, or 0 where an answer that passes could have either."""
-    optimum = solved(binary)
-    if not optimum.is_narrow:
-        raise CvxsvmError("A pair's optimum is not known well enough to judge the vote by.")
-    f = optimum.sketch(points)
-    b_room = np.ptp(optimum.b_interval) / 2 / getattr(optimum, "rho", 1)  # a ν-SVC gives f/ρ
+    if isinstance(binary, NuSVC):
+        optima = optima_of(binary)
+        f, (low, high) = optima.optimum.sketch(points), optima.shifts
+    else:
+        proven = yardstick(binary)
+        f, low, high = proven.optimum.sketch(points) + proven.b_shift, -proven.b_room, proven.b_room
     units = np.maximum(1, np.abs(f))
     units[-NEW_POINTS:] = units[ends].max(axis=0)  # an error allowed at two rows carries between
-    return np.sign(f) * (np.abs(f) > b_room + tol * units)
+    return 1.0 * (f + low > tol * units) - (f + high < -tol * units)
 
 
 def _ranks(problem: OneVsOne, labels: Array, n: int) -> Array:

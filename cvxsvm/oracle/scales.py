@@ -10,13 +10,31 @@ from cvxsvm.display import describe_proof
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.floats.distance import Yardstick
 from cvxsvm.floats.frames import radius
+from cvxsvm.optimum import Optimum
+from cvxsvm.oracle.shifts import shift_range
 from cvxsvm.problem import Problem
 from cvxsvm.rationals import Array
 from cvxsvm.svm.solve import solved
 
 
 class AuditYardstick(Yardstick):
-    """Each row's f is measured against that row's own size, so a far row excuses no other."""
+    """Each row's f is measured against that row's own size, so a far row excuses no other.
+
+    `b` and `f` are in the middle of `b_interval`, which allows for rounded weights. They are the
+    optimum's own plus `b_shift`.
+    """
+
+    def __init__(self, optimum: Optimum) -> None:
+        super().__init__(optimum)
+        self.b_shift, self.b_interval = 0.0, optimum.b_interval
+        problem, rows = self.problem, self.problem.has_weight
+        if problem.is_textbook and not problem.is_hard:
+            y, alpha = problem.y[rows], optimum.alpha[rows]
+            low, high = shift_range(y, 1 - y * self.f, alpha, problem.upper[rows])
+            if high - low > 2 * self.b_room + 1e-6:  # by more than an enclosure's own error
+                self.b_shift, self.b_room = (low + high) / 2, (high - low) / 2
+                self.b_interval = optimum.b + low, optimum.b + high
+        self.b, self.f = optimum.b + self.b_shift, self.f + self.b_shift
 
     @property
     def least_w_unit(self) -> float:

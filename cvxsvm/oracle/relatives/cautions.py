@@ -15,7 +15,7 @@ from cvxsvm.relatives.regression import Regression
 def caution(found: Measurement, tol: float) -> str | None:
     """For a candidate that passed."""
     optima = found.optima
-    if not np.isfinite(optima.intervals).all():
+    if not np.isfinite(optima.edges).all():
         return "Caution: the optimal ρ has no upper limit here, so very different f all pass."
     if not found.values:
         return _says_little_of_labels(optima, tol)
@@ -49,5 +49,5 @@ def _misses_most_targets(optima: Optima, f: Array, tol: float) -> bool:
         return False
     t = problem.t[optima.rows]
     given, best = (np.median(np.abs(t - values[: len(t)])) for values in (f, optima.f))
-    b_room = np.ptp(optima.optimum.b_interval) / 2
+    b_room = np.abs(optima.shifts).max()
     return bool(given > 2 * (best + b_room) + tol * optima.unit / 10)

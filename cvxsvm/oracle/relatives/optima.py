@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from typing import Any
 
 import numpy as np
 
 from cvxsvm.errors import CvxsvmError
 from cvxsvm.kernels import RBF
 from cvxsvm.oracle.outputs import NEW_POINTS
+from cvxsvm.oracle.shifts import shift_range
 from cvxsvm.rationals import Array, frozen, to_float
-from cvxsvm.relatives import NuSVC, OneClass, solved
+from cvxsvm.relatives import NuSVC, NuSVR, OneClass, solved
 from cvxsvm.relatives.base import Relative
 from cvxsvm.relatives.regression import Regression
 
@@ -44,31 +45,18 @@ class Optima:
         self.units = np.maximum(self.unit, np.abs(size))
         # An error that is allowed at two rows carries over to a point between them.
         self.units[len(rows) :] = np.maximum(self.units[len(rows) :], self.units[ends].max(axis=0))
-        self.limits = self._margins(problem) if isinstance(problem, NuSVC) else self._shifts()
+        self.edges = _edges(self.optimum, self.f[: len(rows)])
+        self.shifts = tuple(np.mean(self.edges, axis=0))  # the least and greatest change of b
+        self.limits = [limit for limit in self._limits() if np.isfinite(limit).all()]
 
-    @property
-    def intervals(self) -> list[tuple[float, float]]:
-        names = [name for name in ("b_interval", "rho_interval") if hasattr(self.optimum, name)]
-        return [getattr(self.optimum, name) for name in names]
-
-    def _shifts(self) -> list[tuple[float, float, float]]:
-        if isinstance(self.problem, OneClass):  # its intercept is −ν·m·ρ
-            price = to_float(self.problem.price)
-            high, low = ((self.optimum.rho - end) / price for end in self.optimum.rho_interval)
-        else:
-            low, high = (end - self.optimum.b for end in self.optimum.b_interval)
-        limits = [(1.0, 0.0, 1.0), (-1.0, 0.0, -1.0), (0.0, 1.0, high), (0.0, -1.0, -low)]
-        return [limit for limit in limits if math.isfinite(limit[2])]
-
-    def _margins(self, problem: NuSVC) -> list[tuple[float, float, float]]:
-        """The KKT conditions: y·f ≤ 1 where α > 0, and y·f ≥ 1 where α is below its bound."""
-        alpha, y = self.optimum.alpha[self.rows], problem.y[self.rows]
-        upper = to_float(problem.price) * problem.sample_weight[self.rows]
-        margins, limits = y * self.f[: len(y)], [(-1.0, 0.0, 0.0)]
-        for sign in (1, -1):
-            limits.append((min(1.0, margins[(y == sign) & (alpha > 0)].max()), sign, 1.0))
-            if (below := (y == sign) & (alpha < upper * (1 - 1e-12))).any():
-                limits.append((-max(1.0, margins[below].min()), -sign, -1.0))
+    def _limits(self) -> list[tuple[float, float, float]]:
+        if not isinstance(self.problem, NuSVC):
+            low, high = self.shifts
+            return [(1, 0, 1), (-1, 0, -1), (0, 1, high), (0, -1, -low)]
+        limits: list[tuple[float, float, float]] = [(-1, 0, 0)]
+        for y, (low, high) in zip((1, -1), self.edges):
+            # This class's margin lies where f* is from y − high to y − low. There k·f* + t is y.
+            limits += [(y - high, 1, y), (low - y, -1, -y)]
         return limits
 
     def errors(self, low: Array, high: Array, any_shift: bool = False) -> Array:
@@ -79,7 +67,7 @@ class Optima:
         f, units = self.f[: len(low)], self.units[: len(low)]
         if not ((low < np.inf) & (high > -np.inf)).all():  # NaN fails both
             return np.full(len(low), np.inf)
-        if any_shift or any(start != end for start, end in self.intervals):
+        if any_shift or np.ptp(self.edges, axis=1).max() > 1e-9 * self.unit:
             f = self._nearest(f, low, high, units, any_shift)
         return np.maximum(np.maximum(low - f, f - high), 0) / units
 
@@ -107,6 +95,24 @@ def optima_of(problem: Relative) -> Optima:
     if "optima" not in problem.memo:
         problem.memo["optima"] = Optima(problem)
     return problem.memo["optima"]
+
+
+def _edges(optimum: Any, f: Array) -> list[tuple[float, float]]:
+    """The range of shifts of f at each edge that moves on its own: the ν models have two."""
+    problem, rows = optimum.problem, optimum.problem.has_weight
+    alpha, upper = optimum.alpha[rows], to_float(problem.price) * problem.sample_weight[rows]
+    if isinstance(problem, OneClass):
+        return [shift_range(np.ones(len(f)), -f, alpha, upper)]
+    if isinstance(problem, NuSVC):
+        signs = problem.y[rows]
+        columns = np.array([signs, 1 - signs * f, alpha, upper])
+    else:
+        signs, residual = np.repeat([1, -1], len(f)), np.tile(problem.t[rows] - f, 2)
+        both = np.concatenate([alpha, optimum.alpha_star[rows]])
+        columns = np.array([signs, signs * residual - optimum.epsilon, both, np.tile(upper, 2)])
+        if not (isinstance(problem, NuSVR) and optimum.epsilon > 0):
+            return [shift_range(*columns)]
+    return [shift_range(*columns[:, signs == sign]) for sign in (1, -1)]
 
 
 def _unit(problem: Relative, dual_coef: Array) -> float:
