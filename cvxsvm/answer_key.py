@@ -46,7 +46,7 @@ def words(text: object) -> str:
 
 @latex_of.register
 def _latex(optimum: Optimum) -> str:
-    m, d = optimum.problem.X.shape
+    m, d = optimum.problem.shape
     limits.require_key(m, d, optimum.problem.kernel.name)
     facts = [[words(name), value] for name, value in _facts(optimum)]
     header, *rows = _table(optimum)
@@ -102,7 +102,7 @@ def _facts(optimum: Optimum) -> list[tuple[str, str]]:
     interval = words(", the middle of ") + f"[{low}, {high}]" + words(", all of which is optimal")
     facts.append(("intercept", f"b {_equals(values.b)}" + (interval if low != high else "")))
     facts.append(("boundary", equation.boundary(optimum, MARKS) or words("none: f is constant")))
-    if not equation.is_constant(optimum):
+    if not equation.is_constant(optimum) and equation.has_known_width(optimum):
         facts.append(("width", rf"2/\lVert w \rVert {equation.width(optimum, MARKS)}"))
     return [*facts, *_support(optimum), *_left_out(optimum)]
 

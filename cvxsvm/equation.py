@@ -47,6 +47,14 @@ def is_constant(optimum: Optimum) -> bool:
     return optimum.exact is not None and optimum.exact.w_squared == 0
 
 
+def has_known_width(optimum: Optimum) -> bool:
+    """Whether ‖w‖ is known to 1%. By strong convexity, ½‖w − w*‖² is at most the duality gap."""
+    if optimum.digits is None:
+        return True
+    gap = abs(optimum.objective) * 10.0**-optimum.digits
+    return math.sqrt(2 * gap) <= 0.01 * 2 / optimum.width
+
+
 def polynomial(optimum: Optimum) -> Terms | None:
     """f(x) multiplied out, if it is an exact polynomial of few terms."""
     problem, exact, kernel = optimum.problem, optimum.exact, optimum.problem.kernel

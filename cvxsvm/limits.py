@@ -9,6 +9,7 @@ WIDE_CELLS = 5_000_000  # min(rows, columns) × columns: that many rows can be f
 SPARSE_ROWS = 200_000  # these three are for sparse input that is too large to be made dense
 SPARSE_COLUMNS = 1_500_000
 SPARSE_ENTRIES = 10_000_000
+USED_CELLS = 100_000  # min(rows, used columns) × used columns of sparse rows solved as dense ones
 KERNEL_ROWS = 5_000  # for all that needs a kernel's whole matrix, or more than float64
 RBF_ROWS = 50_000
 FREE_ROWS = 8_000  # with more free support vectors, their categories stay undecided
@@ -53,6 +54,11 @@ def require_shape(rows: int, columns: int) -> None:
 def fits_dense(m: int, d: int, cells: int) -> bool:
     """Whether the linear kernel takes a dense matrix of this shape, and it has at most `cells`."""
     return m <= ROWS and d <= COLUMNS and m * d <= cells and min(m, d) * d <= WIDE_CELLS
+
+
+def uses_few_columns(m: int, used: int) -> bool:
+    """Whether sparse rows are quick to solve as dense ones, once the empty columns are dropped."""
+    return 0 < min(m, used) * used <= USED_CELLS and fits_dense(m, used, FILE_DENSE_CELLS)
 
 
 def require_sparse(m: int, d: int, entries: int = 0) -> None:

@@ -221,6 +221,7 @@ class Optimum(Frozen, Shown, ABC):
             "proof": self.proof,
             "objective": self.objective,
             "objective_bounds": bounds,
+            "is_narrow": self.is_narrow,
             "w": None if self.w is None else self.w.tolist(),
             "b": self.b,
             "b_interval": list(self.b_interval),
@@ -245,6 +246,12 @@ def latex_of(optimum: object) -> str:
 
 def new_points(problem: Problem, X: ArrayLike) -> Rationals:
     """X as exact numbers, if it has the problem's columns."""
+    if getattr(X, "shape", (1,))[:1] == (0,):
+        raise InputError("X has no rows. Give at least one point.")
+    if problem.is_sparse and isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "iuf":
+        from scipy.sparse import csr_array
+
+        X = csr_array(X)  # it may be wider than a dense matrix is allowed to be
     points = checked_points(X)
     found, expected = points.shape[1], problem.shape[1]
     if found != expected:

@@ -109,7 +109,7 @@ class SparseRationals(Rationals):
         return SparseRationals(entries, numbered.indices, numbered.indptr, numbered.shape[1])
 
     def __getitem__(self, index: Any) -> SparseRationals:
-        """Some rows, or a slice of the rows and one of the columns."""
+        """Some rows, or a slice of the rows and some of the columns."""
         return self._rearranged(self._numbered()[index])
 
     def transposed(self) -> SparseRationals:

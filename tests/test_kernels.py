@@ -249,3 +249,10 @@ def test_the_norm_and_a_b_of_zero():
 )
 def test_a_kernel_takes_lists(kernel, value):
     assert kernel([[1, 2]], [[3, 4]]).tolist() == [[pytest.approx(value)]]
+
+
+def test_rounding_makes_no_support_vector():
+    # The first and last rows are one point, so their α cancel, and w = 0.
+    points = [[0.82346147], [-2.62424754], [0.82346147]]
+    optimum = solve(Problem(points, [1, -1, -1], 0.1, kernel=RBF(0.5), sample_weight=[1, 1, 3]))
+    assert optimum.support.tolist() == [0, 2] and "2/‖w‖ ≈" not in str(optimum)

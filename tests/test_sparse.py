@@ -11,6 +11,7 @@ from flint import fmpq, fmpq_mat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 from typer.testing import CliRunner
 
@@ -47,6 +48,7 @@ def no_room(monkeypatch):
     def shrink():
         for name in ("CELLS", "FILE_DENSE_CELLS"):
             monkeypatch.setattr(limits, name, 200)
+        monkeypatch.setattr(limits, "USED_CELLS", 0)
 
     return shrink
 
@@ -321,3 +323,35 @@ def test_a_libsvm_file_keeps_its_decimals(tmp_path, monkeypatch, no_room, limit)
     assert run(app, ["audit", str(data), str(model)]).exit_code == 0
     wrong = run(app, ["audit", str(data), str(model), "-C", "2"])
     assert wrong.exit_code == 1 and "wrong_C" in wrong.output
+
+
+def padded(rows):
+    empty = sparse.csr_array((len(rows), limits.COLUMNS))
+    return sparse.hstack([empty[:, :7], sparse.csr_array(np.array(rows, float)), empty]).tocsr()
+
+
+@pytest.mark.parametrize("intercept", ["free", "penalized"])
+@pytest.mark.parametrize(("unit", "C"), [(1, 100), (1e-4, 1e-4), (1000, 100)])
+def test_empty_columns_cost_no_exactness(unit, C, intercept):
+    rows = unit * np.array([[1, -2], [-1, -1], [-2, -2], [0, 1], [1, -1], [0, 0], [2, -2]])
+    y = [1, -1, -1, 1, 1, 1, -1]
+    truth, found = (solve(Problem(X, y, C, intercept=intercept)) for X in (rows, padded(rows)))
+    assert found.problem.is_sparse and found.exact.objective == truth.exact.objective
+    assert found.w[7:9].tolist() == truth.w.tolist() and not np.delete(found.w, [7, 8]).any()
+    for points in (padded(rows), padded(rows).toarray()):
+        assert found.predict(points).tolist() == truth.predict(rows).tolist()
+    assert found.leave_one_out().tolist() == truth.leave_one_out().tolist()
+    assert found.near_ties.tolist() == truth.near_ties.tolist()
+
+
+def test_a_w_that_the_bounds_do_not_settle_gets_no_width(no_room):
+    no_room()
+    assert "2/‖w‖" in str(solve(Problem(CSR, Y)))
+    assert "not proven" in str(solve(Problem(CSR * 1e-9, Y)))
+
+
+def test_an_estimator_warns_of_wide_bounds(no_room):
+    no_room()
+    with pytest.warns(ConvergenceWarning, match="far off"):
+        fitted = ReferenceSVC(kernel="linear", C=1e12).fit(sparse.vstack([CSR, CSR / 2]), [*Y, *-Y])
+    assert fitted.optimum_.to_dict()["is_narrow"] is False

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -44,6 +46,12 @@ class Reference(BaseEstimator):
 
     def _record(self, X: Array, support: Array) -> None:
         """Set the fitted attributes that are alike in all models."""
+        if not self.optimum_.is_narrow:
+            message = (
+                "Only wide bounds on the optimum were proven, so this fit may be far off. See "
+                "optimum_, and scale the features or lower C."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         kernel = self.optimum_.problem.kernel
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = X[support] if kernel.has_coordinates else np.empty((0, 0))

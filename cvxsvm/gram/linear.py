@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz_mat
 
+from cvxsvm import limits
 from cvxsvm.gram.base import (
     Estimate,
     Gram,
@@ -20,7 +21,7 @@ from cvxsvm.gram.base import (
     middle,
 )
 from cvxsvm.gram.hyperplane import Hyperplane
-from cvxsvm.gram.sparse import SparseGram
+from cvxsvm.gram.sparse import SparseGram, SparseHyperplane
 from cvxsvm.gram.sums import exact_product
 from cvxsvm.rationals import EPS, Array, Rationals, column, to_floats, to_fmpq
 from cvxsvm.sparse_rationals import SparseRationals
@@ -44,9 +45,12 @@ class Linear(Kernel):
         return A @ np.transpose(B)
 
     def gram(self, points: Rationals, constant: int = 0) -> Gram:
-        if isinstance(points, SparseRationals):
-            return SparseGram(points, constant)
-        return LinearGram(points, constant, use_floats=len(points) > FEW_ROWS)
+        if not isinstance(points, SparseRationals):
+            return LinearGram(points, constant, use_floats=len(points) > FEW_ROWS)
+        used = np.unique(points.indices)
+        if limits.uses_few_columns(len(points), len(used)):
+            return UsedColumnsGram(points[:, used].dense(), constant, used, points.width)
+        return SparseGram(points, constant)
 
 
 class LinearGram(Gram):
@@ -168,6 +172,23 @@ class LinearGram(Gram):
         if not size < 1e300:
             return None
         return Estimate(self.points.floats @ rounded[:d] + rounded[d:].sum(), float(error))
+
+
+class UsedColumnsGram(LinearGram):
+    """Sparse rows as dense ones, on their `used` columns alone. An empty column has w_j = 0."""
+
+    def __init__(self, points: Rationals, constant: int, used: Array, width: int) -> None:
+        super().__init__(points, constant, use_floats=len(points) > FEW_ROWS)
+        self.used, self.width = used, width
+
+    def take(self, rows: Array, bits: int) -> UsedColumnsGram:
+        return UsedColumnsGram(self.points[rows], self.constant, self.used, self.width)
+
+    def function(self, w: fmpq_mat, support: Support, b: fmpq) -> Hyperplane:
+        whole = fmpq_mat(self.width, 1)
+        for j, w_j in zip(self.used.tolist(), w.entries()):
+            whole[j, 0] = w_j
+        return SparseHyperplane(whole, b)
 
 
 def largest_entry(points: Rationals) -> fmpq:

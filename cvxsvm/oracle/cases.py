@@ -141,6 +141,7 @@ def export(chosen: list[Case], folder: Path) -> None:
             **_settings(problem),
             **solved(problem).to_dict(),
         }
+        del record["is_narrow"]  # it is no part of the format
         output.write(data, _data_text(problem).encode())
         output.write(data.with_suffix(".json"), f"{output.to_json(record, indent=1)}\n".encode())
 

@@ -225,6 +225,7 @@ class RelativeOptimum(Frozen, Shown, ABC):
             "proof": self.proof,
             "objective": self.objective,
             "objective_bounds": _as_text(self.objective_bounds),
+            "is_narrow": self.is_narrow,
             "w": None if self.w is None else self.w.tolist(),
         }
         for name in self.offsets:

@@ -46,6 +46,6 @@ def _is_error(problem: Problem, row: int) -> bool:
     if sign is None:
         raise InputError(
             f"With row {row} left out, the sign of f there is not proven, so neither are the "
-            "leave-one-out errors. A linear or polynomial kernel gives exact signs."
+            "leave-one-out errors. Signs are exact only where the optimum's proof is."
         )
     return bool((sign > 0) != (problem.y[row] > 0))

@@ -43,7 +43,7 @@ class ProvenOptimum(Optimum):
     def __init__(self, problem: Problem, solution: Solution) -> None:
         vars(self).update(problem=problem, _solution=solution)
         low, high = (self._denoised(b) for b in intercept_range(solution))
-        w = solution.scores.w.entries()[: problem.shape[1]] if problem.is_linear else None
+        w = solution.function(self._b).w.entries() if problem.is_linear else None
         vars(self).update(
             objective=to_float(solution.value),
             w=None if w is None else to_floats(w),
@@ -163,6 +163,8 @@ class ExactOptimum(ProvenOptimum):
         problem, scores, b = self.problem, self._solution.scores, self._solution.b[0]
         if self.w is None:
             size = np.abs(problem.y * self.margins - self.b).max()
+        elif problem.is_sparse:
+            size = abs(problem.stored_X).max(axis=0).toarray().ravel() @ abs(self.w)
         else:
             size = np.maximum(problem.X.max(axis=0), -problem.X.min(axis=0)) @ abs(self.w)
         is_near = np.zeros(len(problem.y), dtype=bool)
@@ -210,6 +212,15 @@ class EnclosedOptimum(ProvenOptimum):
         if not self._solution.is_coarse or error is None:
             return self._own_f
         return Refining(self._own_f, to_float(error), lambda: self._precise._own_f)
+
+    @cached_property
+    def alpha(self) -> Array:
+        solution = self._solution
+        alpha = solution.rounded_alpha()
+        # Rounding can leave an α of 1e-250 in a row that ties. That is no support vector.
+        is_tiny = alpha < 1e-30 * np.minimum(solution.form.upper, alpha.max())
+        is_noise = is_tiny & np.isnan(solution.slack_signs())
+        return frozen(by_row(solution.form, np.where(is_noise, 0.0, alpha)))
 
     def _denoised(self, value: fmpq) -> fmpq:
         return fmpq(0) if abs(value) <= self._solution.noise else value
