@@ -260,6 +260,30 @@ def test_a_dual_with_the_right_value_must_keep_the_right_w():
     assert check_derivation(build).verdict == "refuted"
 
 
+def test_a_convention_that_rounds_a_huge_C_away_does_not_refute():
+    def build(X, y, lam):
+        w, b = classifier(X)
+        loss = cp.sum(hinges(X, y, w, b))
+        return cp.Problem(cp.Minimize((1 - lam) * cp.sum_squares(w) / 2 + lam * loss))
+
+    assert check_derivation(build, given=lambda C, m: C / (1 + C))
+    assert check_derivation(build, given=lambda C, m: C / (2 + C)).verdict == "refuted"
+
+
+def test_the_price_of_the_probe_is_never_shown():
+    result = check_derivation(matrices(price=lambda C, m: C + 1))
+    assert result.verdict == "refuted" and "3.718" not in str(result)
+
+
+def test_a_bare_norm_is_not_blamed_under_a_hard_margin():
+    def lacks_b(X, y):
+        w = cp.Variable(X.shape[1], name="w")
+        return cp.Problem(cp.Minimize(cp.norm(w)), [cp.multiply(y, X @ w) >= 1])
+
+    result = check_derivation(lacks_b, hard_margin=True)
+    assert result.verdict == "refuted" and "wrong_objective" not in str(result)
+
+
 def test_a_norm_in_a_constraint_is_not_blamed_on_the_objective():
     result = check_derivation(soft_margin_with(lambda w, margins, xi: cp.norm(w) <= 1000))
     assert result.verdict == "refuted" and result.diagnoses[0].code == "wrong_constraint"
@@ -337,6 +361,12 @@ def last_eliminated(v, y, C):
     return cp.hstack([v, -y[-1] * (y[:-1] @ v)])
 
 
+def primal_in_a_factor(K, y, C):
+    v, b = cp.Variable(len(y), name="v"), cp.Variable(name="b")
+    loss = cp.sum(hinges(square_root(K), y, v, b))
+    return cp.Problem(cp.Minimize(cp.sum_squares(v) / 2 + C * loss))
+
+
 def w_over_C(X, y, C):
     v, b = cp.Variable(X.shape[1], name="v"), cp.Variable(name="b")
     return cp.Problem(cp.Minimize(cp.sum_squares(C * v) / 2 + C * cp.sum(hinges(X, y, C * v, b))))
@@ -349,6 +379,7 @@ def w_over_C(X, y, C):
         (dual_in(lambda v, y, C: 2 * v), False, "optimal value is right"),
         (dual_in(lambda v, y, C: 2 * v), True, "optimal value is right"),
         (dual_in(lambda v, y, C: v / len(y)), False, "optimal value is right"),
+        (primal_in_a_factor, False, "optimal value is right"),
         (w_over_C, False, "optimal value is right"),
         (dual_in(last_eliminated, lambda y: len(y) - 1), False, "unread: "),
         (split_intercept, False, 'name="b"'),

@@ -67,6 +67,9 @@ def soft(X, y, C, how=""):
         "D far bound": [a >= 0, a <= C, y @ a == 0, cp.sum(a) <= 2**40],
         "D below": [a >= -C, a <= C, y @ a == 0],
     }.get(how, [a >= 0, a <= C, y @ a == 0])
+    if how == "D direction":
+        primal = cp.Problem(cp.Minimize(f), [g >= 0, xi >= 0])
+        return Steps(primal, dual=cp.Problem(cp.Minimize(value), constraints))
     dual = cp.Problem(cp.Minimize(-value) if how == "D min" else cp.Maximize(value), constraints)
     return Steps(cp.Problem(cp.Minimize(f), [g >= 0, xi >= 0]), lagrangian, stationarity, dual)
 
@@ -237,6 +240,7 @@ def test_right_steps_pass(model, how, only, proof):
         (soft, "L no half", "lagrangian", True, "has ‖w‖² where"),
         (soft, "L one multiplier", "lagrangian", True, "α_i ξ_i"),
         (soft, "L y twice", "lagrangian", True, "where the right one has −Σ α_i y_i"),
+        (soft, "D direction", "dual", True, "The dual of a minimum is a maximum"),
         (soft, "D penalty", "dual", True, "value"),
         (soft, "D short w", "dual", True, "value"),
         (soft, "D below", "dual", True, "α_i ≥ −C should be α_i ≥ 0"),
@@ -296,7 +300,23 @@ def test_what_cannot_be_judged_is_inconclusive(model, how, only, words):
 def test_a_dual_that_differs_beyond_the_cases_comes_with_a_warning():
     result = check(soft, "D far bound", ["dual"])
     assert result.proof == "exact cases" and "not a proof" in str(result)
-    assert "may be wrong on other data" in str(result) and "Σ α_i ≤" in str(result)
+    assert "may be wrong on other data" in str(result)
+
+
+def test_a_dual_that_takes_nu_for_a_share_passes():
+    def build(X, t, C, nu):
+        m = len(t)
+        (w, b), (xi, xi2, a, a2) = models.classifier(X), variables(m, "xi xi2 a a2")
+        eps, miss = cp.Variable(name="eps"), t - X @ w - b
+        cost = cp.sum_squares(w) / 2 + C * (nu * eps + cp.sum(xi + xi2) / m)
+        tube = [miss <= eps + xi, -miss <= eps + xi2, xi >= 0, xi2 >= 0, eps >= 0]
+        value = t @ (a - a2) - cp.sum_squares(X.T @ (a - a2)) / 2
+        sums = [cp.sum(a - a2) == 0, cp.sum(a + a2) == C * nu]
+        box = [a >= 0, a2 >= 0, a <= C / m, a2 <= C / m]
+        dual = cp.Problem(cp.Maximize(value), sums + box)
+        return Steps(cp.Problem(cp.Minimize(cost), tube), dual=dual)
+
+    assert check_steps(build).proof == "exact cases"
 
 
 def test_a_counterexample_to_a_dual_can_be_replayed():

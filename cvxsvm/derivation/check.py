@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fractions import Fraction
-from itertools import product
 
 from cvxsvm.derivation.cases import Model, cases
 from cvxsvm.derivation.diagnoses import (
@@ -14,18 +12,18 @@ from cvxsvm.derivation.diagnoses import (
     is_slightly_off,
     without_formulas,
 )
+from cvxsvm.derivation.doubts import HOW_TO_WRITE, doubt, value_factor
 from cvxsvm.derivation.fitting import Probe, fitted, probe
 from cvxsvm.derivation.floats import raised, try_in_floats
 from cvxsvm.derivation.formulas import Match, nearest, read_formulas
 from cvxsvm.derivation.judging import (
     Mismatch,
-    differs_only_in_scale,
     is_exact_size,
     mismatch,
     refutation,
     shrunk,
 )
-from cvxsvm.derivation.neighbours import Cuts, has_classes_swapped, other_problem
+from cvxsvm.derivation.neighbours import Cuts, other_problem
 from cvxsvm.derivation.nonconvex import better_point, is_not_convex
 from cvxsvm.derivation.programs import Build, Builder, Given, WrongForm
 from cvxsvm.derivation.readings import ALPHA, Reading, layouts, readings
@@ -34,25 +32,11 @@ from cvxsvm.derivation.runs import Runs, UnknownLayout
 from cvxsvm.oracle.audit import checked_tol
 from cvxsvm.oracle.diagnosis import Diagnosis
 from cvxsvm.problem import Problem
-from cvxsvm.svm.solve import solve
-from cvxsvm.symbolic.formula import ONE, C, Formula, M
+from cvxsvm.symbolic.formula import ONE, Formula
 from cvxsvm.symbolic.notation import TEXT
 
 SMALL = 30  # the first cases, which have few points
 EVIDENCE = "That is evidence that the derivation is right, not a proof."
-HOW_TO_WRITE = (
-    'Give it variables for w and b, as in cp.Variable(d, name="w") and cp.Variable(name="b"), or '
-    "one for the dual's multipliers, with an entry for each row."
-)
-OTHER_VARIABLES = f"Its optimal value is right, but its variables are not known. {HOW_TO_WRITE}"
-OTHER_SCALE = (
-    "Where it could be solved, it gives the right hyperplane at a scale that depends on the data. "
-    "Fix the scale so that the nearest points have margin 1."
-)
-OTHER_ORIGIN = (
-    "Its optimal value and its w are right, but its intercept is not the b in w·x + b. If it "
-    "centres or shifts the data, leave that out."
-)
 WRONG_SIGN = (
     "A sign is wrong, and no other spelling will mend it: the program is not convex. A square or a "
     "hinge is added to what is minimised, and subtracted from what is maximised. As matrices, P "
@@ -111,7 +95,13 @@ class _Check:
     def __init__(self, builder: Builder, model: Model, sample: Probe, cuts: Cuts) -> None:
         self.builder, self.model = builder, model
         self.runs = Runs(builder, cuts[0][-1])
-        self.cases = tuple(c for c in cases(model) if not self.runs.loses_the_data(c.problem))
+        self.cases = tuple(
+            case
+            for case in cases(model)
+            if not (
+                builder.magnifies_rounding(case.problem) or self.runs.loses_the_data(case.problem)
+            )
+        )
         self.probe, self.cuts, self.readings = sample, cuts, readings(cuts, model)
         formulas = read_formulas(builder, model)
         self.match = None if formulas is None else nearest(formulas, model)
@@ -145,8 +135,8 @@ class _Check:
         if obstacle := next((run.error for run in needed if run.error), None):
             return self._in_floats(tol, str(obstacle))
 
-        solved = [case for case, run in runs.items() if run.solution is not None]
-        rounded = [case for case in solved if mismatch(runs[case], case, reading)]
+        judged = [case for case, run in runs.items() if run.solution is not None]
+        rounded = [case for case in judged if mismatch(runs[case], case, reading)]
         words, caveat = tuple(reading.words()), EVIDENCE
         if match is not None:
             caveat += " Its formulas are not the SVM's, so it may be wrong on other data"
@@ -154,13 +144,13 @@ class _Check:
             caveat += f": {match.differences[0].words('your', 'the SVM')}." if is_near else "."
         if any(map(is_exact_size, rounded)):
             summary = (
-                f"No case of {len(solved)} differs from the SVM by more than your program's "
+                f"No case of {len(judged)} differs from the SVM by more than your program's "
                 f"rounded constants could explain. {caveat}"
             )
             return DerivationResult("verified", FLOAT_CASES, summary, words)
-        if (factor := self._value_factor()) is not None:
+        if (factor := value_factor(self.runs, self.cases)) is not None:
             words += (self._objective_words(reading, factor),)
-        summary = f"Your program is exactly right on {len(solved) - len(rounded)} cases. {caveat}"
+        summary = f"Your program is exactly right on {len(judged) - len(rounded)} cases. {caveat}"
         return DerivationResult("verified", EXACT_CASES, summary, words)
 
     def _in_floats(self, tol: float, obstacle: str) -> DerivationResult:
@@ -177,7 +167,7 @@ class _Check:
     def refute(self) -> DerivationResult:
         """Every reading has a counterexample. Show that of the one most likely to be meant."""
         match = self.match
-        if match is None and (formulas := fitted(*self.probe, self.cuts)) is not None:
+        if match is None and (formulas := fitted(self.builder, self.model, self.cuts)) is not None:
             match = nearest(formulas, self.model)
         meant = [r for r in self.readings if match is not None and r.form == match.form]
         reading = self._likeliest(meant or self.readings)
@@ -187,8 +177,8 @@ class _Check:
         found = refutation(self.runs, without, reading, self.trust) or self.refutation(reading)
         assert found is not None
         is_near = match is not None and match.is_near and bool(meant)
-        if doubt := self._doubt(reading, is_near):
-            return _inconclusive(Diagnosis("unread", doubt), found.case.problem)
+        if why := doubt(self.runs, self.cases, self.model, self.cuts, reading, is_near):
+            return _inconclusive(Diagnosis("unread", why), found.case.problem)
         found = shrunk(self.runs, found, reading, self.trust)
         return DerivationResult(
             "refuted",
@@ -199,32 +189,6 @@ class _Check:
             found.case.problem,
             found,
         )
-
-    def _doubt(self, reading: Reading, is_near: bool) -> str | None:
-        """Why the program may be right after all, in variables that no reading covers."""
-        if self.model.hard_margin and any(
-            differs_only_in_scale(self.runs, self.cases, other) for other in self.readings
-        ):
-            return OTHER_SCALE
-        factor = self._value_factor()
-        if factor is None:
-            return None
-        if not is_near:
-            return OTHER_VARIABLES
-        exact = filter(is_exact_size, self.cases)
-        faults = (mismatch(self.runs.on(case.problem), case, reading) for case in exact)
-        broken = {name for fault in faults if fault and fault.refutes for name in fault.broken}
-        if broken <= {"b"}:
-            return OTHER_ORIGIN
-        # Three slips keep the value: a wrong w beside a right α, a hard margin's wrong scale, and
-        # swapped classes.
-        if reading.w is not None and all(name.startswith("w") for name in broken):
-            return None
-        if self.model.hard_margin and factor != ONE:
-            return None
-        if has_classes_swapped(self.runs, self.model, self.cuts, reading.form.kind):
-            return None
-        return OTHER_VARIABLES
 
     def _likeliest(self, choices: Sequence[Reading]) -> Reading:
         def faults(reading: Reading) -> tuple[bool, int, int]:
@@ -250,25 +214,6 @@ class _Check:
         if found.status != "optimal" and not is_named_slip:
             return *symptoms, *causes
         return (*causes, *symptoms) or (Diagnosis("suboptimal", "Its optimum is not the SVM's."),)
-
-    def _value_factor(self) -> Formula | None:
-        """The q, a number times powers of C and m, that takes the SVM's value to the program's."""
-        numbers: dict[tuple[int, int], set[Fraction]] = {
-            powers: set() for powers in product((0, -1, 1, -2), (0, -1, 1))
-        }
-        for case in filter(is_exact_size, self.cases):
-            problem = case.problem
-            solution, svm = self.runs.on(problem).solution, solve(problem).exact
-            if solution is None or not solution.value or svm is None:
-                return None
-            price, m = Fraction(1 if problem.is_hard else problem.C), Fraction(len(problem.y))
-            for (a, b), seen in numbers.items():
-                seen.add(abs(solution.value) / svm.objective / price**a / m**b)
-            numbers = {powers: seen for powers, seen in numbers.items() if len(seen) == 1}
-            if not numbers:
-                return None
-        (a, b), (number,) = next(iter(numbers.items()))
-        return C.formula**a * M.formula**b * number
 
     def _objective_words(self, reading: Reading, factor: Formula) -> str:
         is_dual = reading.form.kind == ALPHA

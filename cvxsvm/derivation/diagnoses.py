@@ -98,10 +98,11 @@ def without_formulas(runs: Runs, chosen: Sequence[Case]) -> list[Diagnosis]:
         run = runs.on(case.problem)
         if run.program is not None and isinstance(run.error, NotQuadratic):
             if _has_quadratic_objective(run.program):
-                message = f"The SVM's constraints are linear. One of yours is not. {run.error}"
+                message = "The SVM's constraints are linear. One of yours is not."
                 return [Diagnosis("wrong_constraint", message)]
-            message = f"The SVM is a quadratic program, with ‖w‖ squared. Yours is not. {run.error}"
-            return [Diagnosis("wrong_objective", message)]
+            if not case.problem.is_hard:  # with no slack to trade against, ‖w‖ does as well
+                message = "The SVM is a quadratic program, with ‖w‖ squared. Yours is not."
+                return [Diagnosis("wrong_objective", message)]
     problem = next(case.problem for case in chosen if case.problem.X.shape == (4, 2))
     if (solution := runs.on(problem).solution) is not None:
         program, m = solution.program, len(problem.y)

@@ -21,24 +21,32 @@ from cvxsvm.errors import InputError
 from cvxsvm.programs.matrices import floats
 from cvxsvm.programs.reading import read_program
 from cvxsvm.rationals import Array
+from cvxsvm.symbolic.comparison import differences
 from cvxsvm.symbolic.formula import FEATURES, ONE, ROWS, VARIABLE, C, Formula, M, Symbol, X, Y
 from cvxsvm.symbolic.program import Constraint, Program, arranged, unused_name
 from cvxsvm.symbolic.tensor import GRAM, UNIT, Tensor
 
-PRICE = math.e  # no power of it is a short fraction, so it can be recognised in a coefficient
+# No power of these is a short fraction, so each can be recognised in a coefficient.
+PRICES = math.e, math.pi
 SAMPLES = 80
 NOISE = 1e-12
 Probe = tuple[cp.Problem, dict[Symbol, Array]]
 
 
-def probe(builder: Builder, model: Model) -> Probe:
+def probe(builder: Builder, model: Model, price: float = PRICES[0]) -> Probe:
     """The program at `PROBE_SHAPE`, and the data that it was built on."""
     points, y = np.random.default_rng(0).integers(-9, 10, PROBE_SHAPE) / 4, PROBE_LABELS
-    price = math.inf if model.hard_margin else PRICE
-    return builder.program(points.copy(), y.copy(), price), {X: points, Y: y}
+    program = builder.program(points.copy(), y.copy(), math.inf if model.hard_margin else price)
+    return program, {X: points, Y: y, C: np.array(price)}
 
 
-def fitted(
+def fitted(builder: Builder, model: Model, cuts: Sequence[tuple[Part, ...]]) -> Program | None:
+    """None unless the fit is the same at two prices. Else C + 1 would be shown as 3.718."""
+    first, second = (_fitted_at(*probe(builder, model, price), cuts) for price in PRICES)
+    return None if first is None or second is None or differences(first, second) else first
+
+
+def _fitted_at(
     program: cp.Problem, data: dict[Symbol, Array], cuts: Sequence[tuple[Part, ...]]
 ) -> Program | None:
     try:
@@ -113,7 +121,9 @@ class Terms:
         if np.abs(columns @ weights - target.ravel()).max() > noise:
             return None
         kept = np.abs(weights) * np.abs(columns).max(axis=0) > noise
-        return sum((f * _recognised(w) for f, w, k in zip(formulas, weights, kept) if k), Formula())
+        price = float(self.data[C])
+        terms_kept = (f * _recognised(w, price) for f, w, k in zip(formulas, weights, kept) if k)
+        return sum(terms_kept, Formula())
 
     def constraints(self, values: Array, is_equality: bool) -> list[Constraint] | None:
         """Group the columns of `values` into families. A loop may have interleaved a few."""
@@ -147,11 +157,11 @@ class Terms:
         return np.broadcast_to(values.reshape(SAMPLES, *[-1] * (len(shape) - 1)), shape)
 
 
-def _recognised(weight: float) -> Formula:
+def _recognised(weight: float, price: float) -> Formula:
     """A short fraction times powers of C and m, if the weight is one."""
     m = PROBE_SHAPE[0]
     for C_power, m_power in product((0, 1, -1, 2, -2), (0, -1, 1)):
-        rest = weight / PRICE**C_power / m**m_power
+        rest = weight / price**C_power / m**m_power
         short = Fraction(rest).limit_denominator(1000)
         has_m = short.numerator % m == 0 or short.denominator % m == 0
         if not has_m and math.isclose(short, rest, rel_tol=1e-11):

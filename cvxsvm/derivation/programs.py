@@ -59,6 +59,16 @@ class Builder:
             raise WrongForm(f"build returned {type(built).__name__}. {SOLVED}")
         return built
 
+    def magnifies_rounding(self, problem: Problem) -> bool:
+        """Whether `given` rounds at so extreme a C that it may lose C, as C/(1 + C) does."""
+        if self.given is None or problem.is_hard or 2**-10 < problem.C < 2**10:
+            return False
+        m = len(problem.y)
+        try:
+            return bool(self.given(problem.C, m) != self.given(problem.exact.C, m))
+        except Exception:  # it need not take fractions
+            return False
+
     def on(self, problem: Problem) -> cp.Problem:
         return self.program(problem.X.copy(), problem.y.copy(), problem.C)
 

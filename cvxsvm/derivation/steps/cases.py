@@ -81,4 +81,7 @@ def _small_data(
     numbers = [s for s in symbols if s not in arrays]
     sizes = [NUMBERS[seed % len(NUMBERS)] / unit**2, *rng.choices(NUMBERS[:-1], k=len(numbers))]
     values: dict[Symbol, Array | float] = {**arrays, **dict(zip(numbers, map(float, sizes)))}
+    for symbol, size in zip(numbers, sizes):
+        if symbol.name == "nu":  # it is a share of the rows, and books take ν ≤ 1 for granted
+            values[symbol] = min(size, 1 / size)
     return {symbol: values[symbol] for symbol in symbols}

@@ -65,8 +65,8 @@ def _judge(step: str, build: Callable[..., Steps], cases: Sequence[Case]) -> Fin
     if remark and remark.verdict == finding.verdict and finding.code is None:
         return replace(finding, message=remark.message)
     if remark and step == "dual" and finding.verdict == "verified":
-        warning = "It is not the derived dual, so it may be wrong on other data."
-        return replace(finding, message=f"{finding.message} {warning} {remark.message}")
+        warning = "Its formulas are not the derived dual's, so it may be wrong on other data."
+        return replace(finding, message=f"{finding.message} {warning}")
     return finding
 
 

@@ -17,7 +17,7 @@ from cvxsvm.derivation.steps.lagrangian import WRONG_SIGN, no_multiplier, senten
 from cvxsvm.derivation.steps.multipliers import MOST_CONSTRAINTS
 from cvxsvm.derivation.steps.result import Verdict
 from cvxsvm.derivation.steps.stationarity import COMPLETE
-from cvxsvm.derivation.steps.values import rescaled
+from cvxsvm.derivation.steps.values import SAME_WAY, rescaled
 from cvxsvm.derivation.steps.written import Steps
 from cvxsvm.errors import InputError
 from cvxsvm.rationals import Array
@@ -51,12 +51,16 @@ def remark_on(step: str, build: Callable[..., Steps]) -> Remark | None:
             return _lagrangian(_read(build, ["primal", step]))
         if step == "stationarity":
             return _stationarity(_read(build, ["primal", "lagrangian", step]))
-        dual = _read(build, [step]).programs[step]
+        written = _read(build, [step])
+        dual = written.programs[step]
         try:
             derived = dualise(_read(build, ["primal"]).programs["primal"])
         except Coupled:
             derived = dualise(_read(build, ["primal"], name_residuals=True).programs["primal"])
-        return _dual(simplified(dual)[0], derived.dual)
+        remark = _dual(simplified(dual)[0], derived.dual)
+        # A variable that stands for an abs or a norm is not the author's, nor a multiplier.
+        has_atoms = any(variable.name not in written.signs for variable in dual.variables)
+        return None if remark and remark.verdict != "verified" and has_atoms else remark
     except InputError:
         return None
 
@@ -236,6 +240,8 @@ def _dual(found: Program, derived: Program) -> Remark | None:
     rescaled_dual = replace(expected.scaled(factor), maximise=found.maximise)
     if is_same_way and not differences(found, rescaled_dual):
         return Remark("refuted", rescaled(TEXT.formula(factor)))
+    if found.maximise != expected.maximise and found.objective == expected.objective:
+        return Remark("refuted", SAME_WAY)
     return Remark("refuted", " ".join(f"{d.words('Your', 'the dual')}." for d in unlike))
 
 

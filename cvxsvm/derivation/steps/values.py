@@ -26,6 +26,7 @@ from cvxsvm.tables import show
 
 FEWEST_CASES = 6  # on which a verdict of right, or a common factor, may rest
 FLOAT_TOLERANCE = 1e-5
+SAME_WAY = "It optimises in the primal's direction. The dual of a minimum is a maximum."
 CONVEX_FORM = (
     "Write it in a form that cvxpy can see is convex: substitute the stationarity conditions, "
     "and use cp.sum_squares."
@@ -137,9 +138,7 @@ def _too_rounded(expected: ExactSolution, found: ExactSolution) -> str:
 
 def _agreement(primal: cp.Problem, dual: cp.Problem, is_rounded: bool) -> Finding:
     if type(primal.objective) is type(dual.objective):
-        return undecided(
-            "It optimises in the primal's direction. The dual of a minimum is a maximum."
-        )
+        return undecided(SAME_WAY)
     return right("", is_rounded)
 
 
@@ -175,7 +174,7 @@ def _beyond_the_primal(case: Case, expected: ExactSolution) -> Comparison | None
     dual = case.steps.dual
     assert dual is not None
     sign = 1 if isinstance(dual.objective, cp.Maximize) else -1
-    if expected.value is None or type(dual.objective) is type(case.steps.primal.objective):
+    if expected.value is None:
         return None
     variables = dual.variables()
     expander = Expander(variables)
@@ -193,7 +192,9 @@ def _beyond_the_primal(case: Case, expected: ExactSolution) -> Comparison | None
         value = to_fraction(value_of(objective, dict(enumerate(entries))))
         if sign * (value - expected.value) > 0 and not _are_close(value, expected.value):
             fact = f"The primal {_outcome(expected)}, but your dual reaches {show(value)} at:"
-            message = "Its value is not the primal's. Check the sign of its square."
+            is_same_way = type(dual.objective) is type(case.steps.primal.objective)
+            cause = SAME_WAY if is_same_way else "Check the sign of its square."
+            message = f"Its value is not the primal's. {cause}"
             return Comparison(wrong(message, Counterexample(case.data, fact, point)))
     return None
 
