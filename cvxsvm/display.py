@@ -154,10 +154,11 @@ def _geometry_facts(optimum: Optimum) -> list[tuple[str, str]]:
         return []
     if equation.is_constant(optimum):
         return [("boundary", "none: w = 0, so f is constant")]
-    width = ("width", f"2/‖w‖ {equation.width(optimum, PLAIN)}")
-    if not equation.has_known_width(optimum):
-        width = ("width", "not proven: w is too short for these bounds to tell its length")
-    return [("boundary", equation.boundary(optimum, PLAIN) or ""), width]
+    if equation.has_known_width(optimum):
+        width = f"2/‖w‖ {equation.width(optimum, PLAIN)}"
+    else:
+        width = "not proven: w is too short for these bounds to tell its length"
+    return [("boundary", equation.boundary(optimum, PLAIN) or ""), ("width", width)]
 
 
 def _role_blocks(optimum: Optimum) -> list[Block]:

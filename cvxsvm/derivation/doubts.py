@@ -12,7 +12,7 @@ from cvxsvm.derivation.judging import differs_only_in_scale, is_exact_size, mism
 from cvxsvm.derivation.neighbours import Cuts, has_classes_swapped
 from cvxsvm.derivation.readings import Reading, readings
 from cvxsvm.derivation.runs import Runs
-from cvxsvm.svm.solve import solve, solved
+from cvxsvm.svm.solve import solved
 from cvxsvm.symbolic.formula import ONE, C, Formula, M
 
 HOW_TO_WRITE = (
@@ -67,7 +67,7 @@ def value_factor(runs: Runs, cases: Sequence[Case]) -> Formula | None:
     }
     for case in filter(is_exact_size, cases):
         problem = case.problem
-        solution, svm = runs.on(problem).solution, solve(problem).exact
+        solution, svm = runs.on(problem).solution, solved(problem).exact
         if solution is None or not solution.value or svm is None:
             return None
         price, m = Fraction(1 if problem.is_hard else problem.C), Fraction(len(problem.y))

@@ -16,7 +16,7 @@ from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.problem import Problem
 from cvxsvm.programs.matrices import exact_array, floats, times, zeros
 from cvxsvm.rationals import Array, to_fmpq, to_fraction
-from cvxsvm.svm.solve import solve
+from cvxsvm.svm.solve import solved
 from cvxsvm.tables import show
 
 # On a well-conditioned case, rounded constants move an answer by far less than this share of it.
@@ -63,7 +63,7 @@ class Mismatch:
 @lru_cache(maxsize=1024)
 def conditions(problem: Problem, is_dual: bool, keeps_w: bool = False) -> list[Condition]:
     """The SVM's optimal set. An answer is (w, b) for a primal, and α or (α, w) for a dual."""
-    svm, (m, d) = solve(problem).exact, problem.X.shape
+    svm, (m, d) = solved(problem).exact, problem.X.shape
     assert svm is not None and svm.w is not None
     X, y, w = exact_array(problem.X), exact_array(problem.y), exact_array(np.array(svm.w))
     alpha, b = exact_array(np.array(svm.alpha)), to_fmpq(svm.b)
@@ -79,7 +79,7 @@ def conditions(problem: Problem, is_dual: bool, keeps_w: bool = False) -> list[C
     unit, found = alpha.max(), []
     for i, margin in enumerate(svm.margins):
         is_open = margin == 1 and (problem.is_hard or not problem.is_squared)
-        if is_open and not solve(problem).alpha_unique:
+        if is_open and not solved(problem).alpha_unique:
             top = None if problem.is_hard else to_fmpq(problem.C)
             found.append(Condition(f"α[{i}]", entry[i], fmpq(0), top, unit))
         else:
@@ -221,7 +221,7 @@ def differs_only_in_scale(runs: Runs, chosen: Sequence[Case], reading: Reading) 
             continue
         if run.solution.status != "optimal":
             return False
-        z, svm = floats(run.solution.answer.z[run.columns]), solve(problem)
+        z, svm = floats(run.solution.answer.z[run.columns]), solved(problem)
         answer = answer_map(reading, problem, len(z)) @ z
         if reading.form.kind == ALPHA:
             found = problem.X @ (problem.X.T @ (answer[: len(problem.y)] * problem.y))

@@ -47,7 +47,7 @@ class Linear(Kernel):
     def gram(self, points: Rationals, constant: int = 0) -> Gram:
         if not isinstance(points, SparseRationals):
             return LinearGram(points, constant, use_floats=len(points) > FEW_ROWS)
-        used = np.unique(points.indices)
+        used = np.flatnonzero(np.bincount(points.indices))
         if limits.uses_few_columns(len(points), len(used)):
             return UsedColumnsGram(points[:, used].dense(), constant, used, points.width)
         return SparseGram(points, constant)

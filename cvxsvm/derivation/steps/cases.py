@@ -43,7 +43,7 @@ def build_steps(build: Callable[..., Steps], values: Mapping[Symbol, Array | flo
 
 
 def small_cases(build: Callable[..., Steps], seeds: range) -> Iterator[Case]:
-    """The builder may refuse some of the data, as one that asserts ν ≤ 1 does, but not all."""
+    """The builder may refuse some of the data, as one that asserts τ < 1 does, but not all."""
     symbols, refusals = builders.parameters(build), []
     for seed in seeds:
         m, d = (4, 2) if seed in FAR_CASES else SHAPES[seed]
