@@ -131,3 +131,9 @@ def test_the_interval_of_rounded_weights_is_that_of_the_true_ones():
     assert passes == [False, True, True, True, False]
     truly_uneven = problem.replace(sample_weight=[0.1, 0.2, 0.3 - 1e-9])
     assert not audit(truly_uneven, Candidate(w=[0.3], b=0))
+
+
+def test_a_row_of_tiny_weight_is_not_taken_for_rounding():
+    # The first two rows allow b from −1 to 0.9, with w = 0.1. The third is paid for below 0.5.
+    problem = Problem([[0], [1], [5]], [-1, 1, 1], 0.1, sample_weight=[1, 1, 1e-14])
+    assert [audit(problem, Candidate(w=[0.1], b=b)).ok for b in (0, 0.7)] == [False, True]

@@ -135,3 +135,17 @@ def test_a_cause_that_fits_the_failures_is_named():
 def test_b_alone_passes_with_a_caution():
     Path("answers/a.json").write_text('{"b": -0.5}')
     assert "only b was judged" in cvxsvm("audit cases answers").stdout
+
+
+def test_an_exported_case_has_the_keys_of_version_1():
+    released = json.loads((Path(__file__).parent / "version1/weights.json").read_text())
+    assert json.loads(Path("cases/a.json").read_text()).keys() == released.keys()
+
+
+def test_the_hint_about_C_is_left_out_where_another_slip_explains_the_model():
+    Path("data.svm").write_text("-1 1:1\n1 1:3\n")  # f = x − 2
+    train("data.svm", "-c 0.1", "data.model")
+    assert "holds neither C" in cvxsvm("audit data.svm data.model").stdout
+    train("data.svm", "-c 1", "data.model")
+    report = cvxsvm("audit data.svm data.model --intercept none").stdout
+    assert "free_intercept" in report and "holds neither C" not in report

@@ -222,3 +222,14 @@ def test_a_rounded_nu_passes_no_rho_outside_the_interval():
     problem = OneClass(np.arange(1.0, 11)[:, None], nu=0.2)
     passes = [audit(problem, Candidate(w=[3], b=-rho), 1e-6).ok for rho in (5.99, 6, 7.5, 9, 9.01)]
     assert passes == [False, True, True, True, False]
+
+
+def test_one_class_is_tried_past_its_rows():
+    X = gaussians(40)[0]
+    problem = OneClass(X, nu=0.1, kernel=RBF())
+
+    def inlier_beyond_the_rows(rows):
+        is_beyond = ((rows < X.min(axis=0)) | (rows > X.max(axis=0))).any(axis=1)
+        return np.where(is_beyond, 1, solved(problem).predict(rows))
+
+    assert not audit(problem, Candidate(predict=inlier_beyond_the_rows))

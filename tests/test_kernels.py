@@ -256,3 +256,4 @@ def test_rounding_makes_no_support_vector():
     points = [[0.82346147], [-2.62424754], [0.82346147]]
     optimum = solve(Problem(points, [1, -1, -1], 0.1, kernel=RBF(0.5), sample_weight=[1, 1, 3]))
     assert optimum.support.tolist() == [0, 2] and "2/‖w‖ ≈" not in str(optimum)
+    assert "width" not in optimum.latex()

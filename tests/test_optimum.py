@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from cvxsvm import RBF, Candidate, Polynomial, Precomputed, Problem, audit, solve
+from cvxsvm import RBF, Candidate, InputError, Polynomial, Precomputed, Problem, audit, solve
 from cvxsvm.examples import gaussians, xor
 
 X, Y = gaussians(20)
@@ -75,3 +75,8 @@ def test_an_exact_f_that_underflows_keeps_its_sign(kernel):
 def test_margins_at_a_tiny_C():
     optimum = solve(Problem([[0], [1]], [-1, 1], 1e-20, kernel=RBF(1)))
     assert optimum.margins == pytest.approx([1e-20 * (1 - np.exp(-1))] * 2, rel=1e-14, abs=0)
+
+
+def test_predicting_no_rows_is_not_told_the_rule_for_training():
+    with pytest.raises(InputError, match="at least one point"):
+        solve(Problem([[0], [2]], [-1, 1])).predict(np.zeros((0, 1)))

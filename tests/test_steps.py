@@ -319,6 +319,24 @@ def test_a_dual_that_takes_nu_for_a_share_passes():
     assert check_steps(build).proof == "exact cases"
 
 
+def test_a_beta_dual_is_not_corrected_in_variables_that_stand_for_its_abs():
+    def build(X, t, C, epsilon):
+        beta = cp.Variable(len(t), name="beta")
+        value = t @ beta - epsilon * cp.sum(beta) - cp.sum_squares(X.T @ beta) / 2
+        dual = cp.Problem(cp.Maximize(value), [cp.sum(beta) == 0, cp.abs(beta) <= C])
+        return Steps(svr(X, t, C, epsilon).primal, dual=dual)
+
+    assert check_steps(build).steps["dual"].message == "Its value is not the primal's."
+
+
+def test_a_builder_that_refuses_all_the_far_cases_can_still_pass():
+    def build(X, y, C):
+        assert np.abs(X).max() < 100 and C < 1000
+        return soft(X, y, C, "D far bound")
+
+    assert check_steps(build).steps["dual"].verdict == "verified"
+
+
 def test_a_counterexample_to_a_dual_can_be_replayed():
     example = check(soft, "D no half", ["dual"]).counterexample
     steps = soft(**example.data, how="D no half")
