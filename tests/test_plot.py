@@ -13,6 +13,9 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from cvxsvm import RBF, InputError, Polynomial, Precomputed, Problem, examples, plot, solve
+from cvxsvm.models.kkt import Category
+from cvxsvm.models.one_class import RegionCategory
+from cvxsvm.models.regression import TubeCategory
 from cvxsvm.plot import style
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -72,8 +75,10 @@ def test_classifier_draws_the_optimum():
 
 
 def test_each_class_and_category_has_its_own_shape():
-    for marks in (style.CLASSES, style.OUTLINES):
-        assert len({mark.shape for mark in marks.values()}) == len(marks)
+    assert len({mark.shape for mark in style.CLASSES.values()}) == 2
+    for categories in (Category, TubeCategory, RegionCategory):
+        shapes = [style.OUTLINES[c].shape for c in categories if c in style.OUTLINES]
+        assert len(set(shapes)) == len(categories) - 1  # Only rows with α = 0 to spare have none.
 
 
 @pytest.mark.parametrize("kernel", [RBF(1), Polynomial(2, 1, 1)])

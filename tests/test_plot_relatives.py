@@ -27,7 +27,7 @@ def test_the_tube_and_a_slack():
 def test_the_one_class_boundary():
     ax = plot.region(OneClass([[2, 0], [0, 2], [3, 3]], nu=0.5), ax=Figure().subplots())
     assert np.allclose(drawn(ax, "boundary")[0].get_paths()[0].vertices.sum(axis=1), 2)
-    assert drawn(ax, "on_edge")[0].get_xydata().tolist() == [[2, 0], [0, 2]]
+    assert drawn(ax, "on_boundary_free")[0].get_xydata().tolist() == [[2, 0], [0, 2]]
 
 
 @pytest.mark.parametrize("model", ["nu_svr", "nu_svc", "one_class"])

@@ -1,4 +1,4 @@
-"""The boundary, the margins and the slacks of a classifier, in the plane or on a line."""
+"""The boundary, the margins and the slacks of an optimum, in the plane or on a line."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ from matplotlib.transforms import Bbox
 
 from cvxsvm.core.rationals import Array
 from cvxsvm.core.text import show
+from cvxsvm.models.model import Classifier, Model
+from cvxsvm.models.optimum import Optimum
 from cvxsvm.models.svm_optimum import SVMOptimum
 from cvxsvm.plot import points, style
-from cvxsvm.plot.results import heading
+from cvxsvm.plot.results import chosen_offsets, heading
 from cvxsvm.plot.style import BLUE, BOUNDARY, GREEN, GREY, MARGIN, ORANGE, SLACK, Entry
 
 REACH = 8  # f is drawn to so many radii of the data, since equal axes widen the view
@@ -27,27 +29,27 @@ BEYOND = "the boundary lies beyond the points,\nand may be out of view"
 LEVELS = (("boundary", [0], BOUNDARY, "f(x) = 0"), ("margins", [-1, 1], MARGIN, "f(x) = ±1"))
 
 
-def in_the_plane(ax: Axes, optimum: SVMOptimum, equal: bool, outlines: bool, show_w: bool) -> None:
+def in_the_plane(ax: Axes, optimum: Optimum, equal: bool, outlines: bool, show_w: bool) -> None:
     problem, X = optimum.problem, optimum.problem.X
     rows, entries = points.draw_categories(ax, optimum, X, outlines)
     radii = np.ptp(X, axis=0) / 2
     radii = np.where(equal | (radii == 0), radii.max() or _unit(X), radii)
-    if optimum.w is not None and optimum.w.any():
+    if isinstance(optimum, SVMOptimum) and optimum.w is not None and optimum.w.any():
         # A slack runs along w to the point's own margin line, or until it is far out of view.
         norm = np.hypot(*optimum.w)
         length = np.minimum(optimum.xi, 2 * REACH * radii.max() * norm) / norm
-        ends = X + np.outer(problem.y * length, optimum.w / norm)
-        entries += _slacks(ax, optimum, rows, X, ends, "slack, of length ξ/‖w‖")
+        ends = X + np.outer(problem.signs * length, optimum.w / norm)
+        entries += draw_slacks(ax, rows[optimum.xi[rows] > 0], X, ends, "slack, of length ξ/‖w‖")
 
     centre, steps = X.min(axis=0) + np.ptp(X, axis=0) / 2, _steps(problem.is_linear)
     across, up = np.meshgrid(*(centre + np.outer(steps, radii)).T)
-    f = _sketch(optimum, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    f = sketch(optimum, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     half = np.maximum(np.ptp(X, axis=0) / 2, radii / 4) + radii / 12  # room for the outlines
     ax.update_datalim([centre - half, centre + half])
     if show_w:
         entries += points.draw_w(ax, optimum, centre, radii.min())
     view = ax.dataLim.frozen()
-    entries += _contours(ax, across, up, f, on_top=len(rows) > CROWD)
+    entries += _contours(ax, problem, across, up, f, on_top=len(rows) > CROWD)
     ax.dataLim.set(view)  # the view follows the points, not the far larger grid
 
     points.label_axes(ax, problem)
@@ -65,11 +67,11 @@ def on_a_line(ax: Axes, optimum: SVMOptimum, outlines: bool) -> None:
     problem, places = optimum.problem, points.coordinates(optimum.problem)
     rows, entries = points.draw_categories(ax, optimum, places, outlines)
     ends = np.column_stack([problem.X, problem.y * optimum.margins])
-    entries += _slacks(ax, optimum, rows, places, ends, "slack ξ")
+    entries += draw_slacks(ax, rows[optimum.xi[rows] > 0], places, ends, "slack ξ")
 
     pad = np.ptp(problem.X) / 10 or _unit(problem.X)
     x = np.linspace(problem.X.min() - pad, problem.X.max() + pad, 801)
-    f = _sketch(optimum, x[:, None])
+    f = sketch(optimum, x[:, None])
     ax.plot(x, f, color=GREEN, linewidth=2, gid="f")
     entries.append(style.key("f(x)", color=GREEN, linewidth=2))
     for gid, levels, look, words in LEVELS:
@@ -86,6 +88,11 @@ def on_a_line(ax: Axes, optimum: SVMOptimum, outlines: bool) -> None:
     style.legend(ax, entries)
 
 
+def levels_of(problem: Model) -> tuple[tuple[str, list[int], dict[str, Any], str], ...]:
+    """The lines to draw. Only a classifier has margins."""
+    return LEVELS if isinstance(problem, Classifier) else LEVELS[:1]
+
+
 def _unit(X: Array) -> float:
     """A length for the view when all the points are one."""
     return float(np.abs(X).max()) or 1.0
@@ -99,27 +106,29 @@ def _steps(linear: bool) -> Array:
     return np.concatenate([-far[::-1], np.linspace(-1.25, 1.25, 151), far])
 
 
-def _sketch(optimum: SVMOptimum, grid: Array) -> Array:
+def sketch(optimum: Optimum, grid: Array) -> Array:
     batches = (grid[start : start + BATCH] for start in range(0, len(grid), BATCH))
     return np.concatenate([optimum.sketch(batch, accuracy=1e-3) for batch in batches])
 
 
-def _values_in(view: Bbox, optimum: SVMOptimum) -> Array:
+def _values_in(view: Bbox, optimum: Optimum) -> Array:
     """f over the view: at its corners if f is linear, and else on a grid and at the points."""
     n = 2 if optimum.problem.is_linear else 41
     across, up = np.meshgrid(*np.linspace(view.min, view.max, n).T)
-    f = _sketch(optimum, np.column_stack([across.ravel(), up.ravel()]))
-    return f if optimum.problem.is_linear else np.append(f, optimum.problem.y * optimum.margins)
+    f = sketch(optimum, np.column_stack([across.ravel(), up.ravel()]))
+    return f if optimum.problem.is_linear else np.append(f, optimum.optimal_set.fitted)
 
 
-def _contours(ax: Axes, across: Array, up: Array, f: Array, on_top: bool) -> list[Entry]:
+def _contours(
+    ax: Axes, problem: Model, across: Array, up: Array, f: Array, on_top: bool
+) -> list[Entry]:
     for sign, colour in ((-1, BLUE), (1, ORANGE)):
         # Two coats of tint: one on the class's side of the boundary, one beyond its margin.
-        for level in (0, 1):
+        for level in range(len(levels_of(problem))):
             if (top := (sign * f).max()) > level:
                 ax.contourf(across, up, sign * f, [level, 2 * top], colors=colour, alpha=0.07)
     entries = []
-    for gid, levels, plain, words in LEVELS:
+    for gid, levels, plain, words in levels_of(problem):
         if crossed := [level for level in levels if f.min() < level < f.max()]:
             look = style.inked(ax, plain)
             plural: dict[str, Any] = {f"{name}s": value for name, value in look.items()}
@@ -135,10 +144,7 @@ def _crossings(x: Array, g: Array) -> Array:
     return x[i] + (x[i + 1] - x[i]) * g[i] / (g[i] - g[i + 1])
 
 
-def _slacks(
-    ax: Axes, optimum: SVMOptimum, rows: Array, starts: Array, ends: Array, words: str
-) -> list[Entry]:
-    rows = rows[optimum.xi[rows] > 0]
+def draw_slacks(ax: Axes, rows: Array, starts: Array, ends: Array, words: str) -> list[Entry]:
     if not len(rows):
         return []
     segments = list(np.stack([starts[rows], ends[rows]], axis=1))
@@ -147,15 +153,12 @@ def _slacks(
     return [style.key(words, **SLACK)]
 
 
-def _remark(optimum: SVMOptimum, f: Array, near: Array) -> str:
+def _remark(optimum: Optimum, f: Array, near: Array) -> str:
     """`f` has the values wherever it was drawn, and `near` those that are surely in view."""
     if optimum.w is not None and not optimum.w.any():
-        return f"w = 0, so f(x) = {show(optimum.b, 4)} everywhere"
+        return f"w = 0, so f(x) = {show(optimum.intercept, 4)} everywhere"
     if not f.min() < 0 < f.max():
         return OUT_OF_VIEW
     if not near.min() < 0 < near.max():
         return BEYOND
-    if optimum.exact and len(set(optimum.exact.b_interval)) > 1:
-        low, high = (show(end, 4) for end in optimum.exact.b_interval)
-        return f"b is the middle of [{low}, {high}], all optimal"
-    return ""
+    return chosen_offsets(optimum)

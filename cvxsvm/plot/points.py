@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from cvxsvm.core import limits
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.rationals import Array
-from cvxsvm.models.kkt import Category
+from cvxsvm.models.model import Classifier, Model
+from cvxsvm.models.optimum import Optimum
 from cvxsvm.models.svm import Problem
 from cvxsvm.models.svm_optimum import SVMOptimum
 from cvxsvm.plot import style
@@ -70,11 +71,18 @@ def is_lopsided(places: Array) -> bool:
     return 0 < narrow < wide / LOPSIDED
 
 
-def label_axes(ax: Axes, problem: Problem) -> None:
-    flat = dimension(problem) == 1
-    names = problem.feature_names or (["x"] if flat else ["x₁", "x₂"])
-    for axis, name in zip((ax.xaxis, ax.yaxis), [*names, "label y"]):
+def axis_names(problem: Model) -> list[str]:
+    return list(problem.feature_names or (["x"] if problem.shape[1] == 1 else ["x₁", "x₂"]))
+
+
+def name_axes(ax: Axes, *names: str) -> None:
+    for axis, name in zip((ax.xaxis, ax.yaxis), names):
         style.as_typed(axis.label, style.name(name))
+
+
+def label_axes(ax: Axes, problem: Model) -> None:
+    flat = dimension(problem) == 1
+    name_axes(ax, *axis_names(problem), "label y")
     if flat:
         ax.set_yticks([-1, 0, 1], ["−1", "0", "+1"])
     ax.margins(0.1, 0.4 if flat else 0.1)
@@ -95,18 +103,21 @@ def mark_scale(ax: Axes, rows: Array) -> float:
     return float(np.clip((1.5 * area / len(rows)) ** 0.25, 0.35, 1))
 
 
-def class_name(problem: Problem, sign: int) -> str:
+def class_name(problem: Classifier, sign: int) -> str:
     label, value = style.name(problem.classes[sign > 0]), "y = +1" if sign > 0 else "y = −1"
     return value if problem.classes == (-1, 1) else f"{label} ({value})"
 
 
-def draw_classes(ax: Axes, problem: Problem, places: Array, rows: Array) -> list[Entry]:
-    entries = []
-    for sign, gid in ((1, "positive"), (-1, "negative")):
-        mark, chosen = CLASSES[sign], rows[problem.y[rows] == sign]
+def draw_classes(ax: Axes, problem: Model, places: Array, rows: Array) -> list[Entry]:
+    entries, groups = [], [(1, "rows", CLASSES[-1], "rows")]
+    if isinstance(problem, Classifier):
+        sides = (1, "positive"), (-1, "negative")
+        groups = [(y, gid, CLASSES[y], class_name(problem, y)) for y, gid in sides]
+    for sign, gid, mark, words in groups:
+        chosen = rows[problem.signs[rows] == sign]
         layer = 4 + sign / 10  # a cross on a disc leaves both visible
         ax.plot(*places[chosen].T, gid=gid, zorder=layer, **mark.style(mark_scale(ax, rows)))
-        entries.append(style.key(class_name(problem, sign), **mark.style()))
+        entries.append(style.key(words, **mark.style()))
     if len(rows) < len(places):
         note = f"a sample is drawn:\n{len(rows):,} of {len(places):,} points"
         entries.append(style.key(note, linestyle="none"))
@@ -114,19 +125,19 @@ def draw_classes(ax: Axes, problem: Problem, places: Array, rows: Array) -> list
 
 
 def draw_categories(
-    ax: Axes, optimum: SVMOptimum, places: Array, outlines: bool = True
+    ax: Axes, optimum: Optimum, places: Array, outlines: bool = True
 ) -> tuple[Array, list[Entry]]:
     """Each point, outlined by its category. Gives the rows drawn; the legend counts all rows."""
     categories = np.array(optimum.categories, dtype=str)
-    rows = sample(places, optimum.problem.y, categories)
+    rows = sample(places, optimum.problem.signs, categories)
     entries = draw_classes(ax, optimum.problem, places, rows)
     if not outlines:
         return rows, entries
-    for category in Category:
+    for category, meaning in optimum.meaning.items():
         members = categories == category.value
         if not members.any():
             continue
-        conditions = ", ".join(filter(None, optimum.meaning[category]))
+        conditions = ", ".join(filter(None, meaning))
         words = f"{category.replace('_', ' ')} ({members.sum():,})\n{conditions}"
         if mark := OUTLINES.get(category):
             # The few points on the margin fix the classifier, so they stay large in a crowd.
@@ -140,9 +151,9 @@ def draw_categories(
     return rows, entries + _draw_roles(ax, optimum, places, rows)
 
 
-def _draw_roles(ax: Axes, optimum: SVMOptimum, places: Array, rows: Array) -> list[Entry]:
+def _draw_roles(ax: Axes, optimum: Optimum, places: Array, rows: Array) -> list[Entry]:
     """Where α is not unique, say which rows are support vectors always, sometimes and never."""
-    if optimum.alpha_unique is not False:
+    if not isinstance(optimum, SVMOptimum) or optimum.alpha_unique is not False:
         return []
     if not optimum.has_quick_roles or "sometimes" not in optimum.support_roles:
         same = ",\nbut its support vectors are" if optimum.has_quick_roles else ":\none is drawn"
@@ -183,7 +194,7 @@ def require_arrow(problem: Problem) -> None:
         )
 
 
-def draw_w(ax: Axes, optimum: SVMOptimum, centre: Array, radius: float) -> list[Entry]:
+def draw_w(ax: Axes, optimum: Optimum, centre: Array, radius: float) -> list[Entry]:
     """An arrow along w. It spans the margin from f = 0 to f = 1, if that is of a size to see."""
     assert optimum.w is not None
     if not optimum.w.any():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cvxsvm.core.exceptions import InputError, NotSeparableError
-from cvxsvm.core.text import count, show
+from cvxsvm.core.text import count, letter, show
 from cvxsvm.models.model import Model
 from cvxsvm.models.multiclass import Multiclass
 from cvxsvm.models.optimum import Optimum
@@ -58,13 +58,28 @@ def require_coordinates(problem: Problem) -> None:
         )
 
 
-def heading(optimum: SVMOptimum) -> str:
+def heading(optimum: Optimum) -> str:
     """The problem, and a caution wherever the picture shows more than is proven."""
     problem = optimum.problem
-    price = "hard margin" if problem.is_hard else f"C = {show(problem.exact.C, 4)}"
+    numbers = problem.describe_numbers(digits=4)
+    if not isinstance(problem, Problem):
+        numbers = f"{problem.title}, {numbers}"
+    elif problem.is_hard:
+        numbers = "hard margin"
     kernel, *variant = problem.describe_settings()
-    lines = [f"{price}, {kernel}", ", ".join(variant), caution(optimum)]
+    lines = [f"{numbers}, {kernel}", ", ".join(variant), caution(optimum)]
     return "\n".join(filter(None, lines))
+
+
+def chosen_offsets(optimum: Optimum) -> str:
+    """Which of b, ρ and ε could have been drawn elsewhere."""
+    if not optimum.is_narrow:
+        return ""
+    loose = {letter(k): ends for k, (_, ends) in optimum.offsets.items() if ends[0] != ends[1]}
+    if list(optimum.offsets) == list(loose) == ["b"]:
+        low, high = (show(end, 4) for end in loose["b"])
+        return f"b is the middle of [{low}, {high}], all optimal"
+    return f"not unique: {' and '.join(loose)}; one optimum is drawn" if loose else ""
 
 
 def caution(optimum: Optimum) -> str:

@@ -16,7 +16,6 @@ from matplotlib.transforms import ScaledTranslation
 
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.text import printable
-from cvxsvm.models.kkt import Category
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -45,15 +44,16 @@ class Mark(NamedTuple):
 
 # The mark of a point gives its class, and the outline around it gives its KKT category.
 CLASSES = {-1: Mark("o", BLUE, 7), 1: Mark("P", ORANGE, 8.5)}
+ON_EDGE = {"zero": Mark("p", GREY, 16), "free": Mark("o", BLACK, 15), "bound": Mark("s", GREEN, 13)}
+EDGES = "margin", "edge", "boundary"  # of a classifier, a tube and a one-class region
 OUTLINES = {
-    Category.ON_MARGIN_ZERO: Mark("p", GREY, 16),
-    Category.ON_MARGIN_FREE: Mark("o", BLACK, 15),
-    Category.ON_MARGIN_BOUND: Mark("s", GREEN, 13),
-    Category.INSIDE_MARGIN: Mark("D", PURPLE, 12),
-    Category.ON_HYPERPLANE: Mark("H", SKY, 17),
-    Category.MISCLASSIFIED: Mark("X", RED, 17),
-    Category.IGNORED: Mark("x", GREY, 11),
-    Category.UNDECIDED: Mark("d", GREY, 16),
+    **{f"on_{edge}_{alpha}": mark for edge in EDGES for alpha, mark in ON_EDGE.items()},
+    **dict.fromkeys(["inside_margin", "above_tube", "outside"], Mark("D", PURPLE, 12)),
+    "below_tube": Mark("v", SKY, 15),
+    "on_hyperplane": Mark("H", SKY, 17),
+    "misclassified": Mark("X", RED, 17),
+    "ignored": Mark("x", GREY, 11),
+    "undecided": Mark("d", GREY, 16),
 }
 SOMETIMES = Mark("*", PURPLE, 32)  # around a row that is a support vector for only some optimal α
 BOUNDARY: dict[str, Any] = {"color": BLACK, "linewidth": 1.6, "linestyle": "-"}
