@@ -44,14 +44,23 @@ Letters = dict[Index, str]
 class Notation:
     """Plain text. `Latex` changes only the marks, in the methods at the end."""
 
+    alphabets = LETTERS  # for the indices along each axis
+
     def formula(
         self, formula: Formula, as_vector: bool = False, around: Sequence[Index] = ()
     ) -> str:
         """`around` has the free indices of the whole statement, whose letters no sum may use."""
-        letters = _lettered({}, sorted({*formula.free_indices, *around}))
+        letters = self._lettered({}, sorted({*formula.free_indices, *around}))
         if as_vector:  # w = Σ α_i y_i x_i needs no k
             letters |= {i: "" for i in letters if i.axis == FEATURES}
         return self._sum(self._terms(formula, letters))
+
+    def _lettered(self, letters: Letters, indices: Sequence[Index]) -> Letters:
+        letters = dict(letters)
+        for index in indices:
+            used = sum(other.axis == index.axis for other in letters)
+            letters[index] = self.alphabets[index.axis][used]
+        return letters
 
     def _terms(self, formula: Formula, letters: Letters) -> list[tuple[bool, str]]:
         square = square_in(formula)
@@ -67,7 +76,9 @@ class Notation:
         (group,), index = grouped(square.factor), square.over
         is_norm = index is not None and index.axis == FEATURES and is_vector(square.base)
         letters = (
-            outer if index is None else _lettered(outer, [index]) | ({index: ""} if is_norm else {})
+            outer
+            if index is None
+            else self._lettered(outer, [index]) | ({index: ""} if is_norm else {})
         )
         inside = self._sum(self._terms(square.base, letters))
         body = self.power(self.norm(inside) if is_norm else self.bracket(inside), 2)
@@ -141,7 +152,7 @@ class Notation:
         inner = self.formula(formula, around=symbol.indices)
         is_plain = len(formula.terms) == 1 and min(formula.terms.values()) > 0
         factors = [self.formula(symbol.formula), inner if is_plain else self.bracket(inner)]
-        sums = [self.sigma(LETTERS[axis][0], axis == ROWS) for axis in symbol.axes if summed]
+        sums = [self.sigma(self.alphabets[axis][0], axis == ROWS) for axis in symbol.axes if summed]
         return " ".join([*sums, *factors])
 
     def _sum(self, terms: Sequence[tuple[bool, str]]) -> str:
@@ -152,7 +163,7 @@ class Notation:
 
     def _group(self, group: Group, outer: Letters) -> tuple[bool, str]:
         """Whether it is negative, and its text without the sign."""
-        letters = _lettered(outer, group.sums)
+        letters = self._lettered(outer, group.sums)
         numbers = {a: p for a, p in group.atoms.items() if _rank(a) == 0}
         rest = {a: p for a, p in group.atoms.items() if _rank(a) > 0}
         under = [
@@ -329,14 +340,6 @@ def _split_name(name: str) -> tuple[str, str, str]:
         if len(letter) == 1 or letter in GREEK:
             stem, tag = letter, parts[2] or parts[3]
     return SHORT_NAMES.get(stem, stem), tag, marks
-
-
-def _lettered(letters: Letters, indices: Sequence[Index]) -> Letters:
-    letters = dict(letters)
-    for index in indices:
-        used = sum(other.axis == index.axis for other in letters)
-        letters[index] = LETTERS[index.axis][used]
-    return letters
 
 
 def _rank(atom: Atom) -> int:

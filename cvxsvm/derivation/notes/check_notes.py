@@ -6,50 +6,49 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
-from cvxsvm.derivation.notes.context import UNRELATED, Context, Judgement, unjudged
+from cvxsvm.derivation.notes.chains import bare_sides, function_in, judge_chain
+from cvxsvm.derivation.notes.conditions import STATIONARITY
+from cvxsvm.derivation.notes.context import DUAL_FUNCTION, UNRELATED, Context, Judgement, unjudged
 from cvxsvm.derivation.notes.equations import (
+    IN_A_CASE,
     derivative_in,
     judge_condition,
     judge_derivative,
     judge_implication,
 )
 from cvxsvm.derivation.notes.extent import constraint_choices, program_at
-from cvxsvm.derivation.notes.lagrangians import judge_side
 from cvxsvm.derivation.notes.markup import UNCLOSED, passages_in
-from cvxsvm.derivation.notes.notes_result import Finding, NotesResult
-from cvxsvm.derivation.notes.spelling import OwnLatex, OwnText
+from cvxsvm.derivation.notes.notes_result import Finding, NotesResult, finding_of
 from cvxsvm.derivation.notes.whole_programs import blame, judge_program
 from cvxsvm.files.lines import decode, read_bytes
 from cvxsvm.symbolic.latex.definitions import Definitions, plain_letters
-from cvxsvm.symbolic.latex.scripts import closing
-from cvxsvm.symbolic.latex.stated_programs import opening, scope_of
-from cvxsvm.symbolic.latex.statements import PASSAGE, Statement, source_of, statements_of
+from cvxsvm.symbolic.latex.macros import Macro
+from cvxsvm.symbolic.latex.stated_programs import scope_of
+from cvxsvm.symbolic.latex.statements import PASSAGE, Statement, statements_of
 from cvxsvm.symbolic.latex.tokens import (
     ARROW,
     BLOCK,
     COLON,
-    NAME,
     OPTIMUM,
     SUBJECT_TO,
+    UNKNOWN,
+    Passage,
     Token,
     Tokens,
     shape,
     spelled,
     tokens_of,
 )
-from cvxsvm.symbolic.numeric import Runnable, as_problem
-from cvxsvm.symbolic.program import data_of
 
-NO_COUNTEREXAMPLE = "No small case refutes it, but it could not be shown right."
-NO_CONSTRAINTS = "But no constraint stands with it."
-OUTPUTS = "f", "g", "h", "u"
-ORDER = REFUTED, INCONCLUSIVE, VERIFIED
+OUTPUTS = "f", "g", "h", "u"  # usual names for w·x + b
+WORST_FIRST = REFUTED, INCONCLUSIVE, VERIFIED
+LONG_FORMULA = 12  # tokens; a longer one with no relation may be a Lagrangian
 
 
 def check_notes(
@@ -89,101 +88,73 @@ def check_notes(
     tokens, refused = [], []
     for passage in passages:
         try:
-            if passage.text == UNCLOSED:
-                raise InputError("This $$ is never closed, so what follows may be misread.")
-            if re.match(r"\\begin\{(mini|maxi)", passage.text):
-                raise InputError(r"The environments of optidef are not read. Write it with \min.")
-            tokens.append(tokens_of(passage, macros))
+            tokens.append(_tokens(passage, macros))
         except InputError as reason:
-            whole = Token("?", "", passage, 0, len(passage.text))
-            refused.append(replace(unjudged(reason, is_unread=True), tokens=[whole]))
+            whole = Token(UNKNOWN, "", passage, 0, len(passage.text))
+            refused.append((unjudged(reason, is_unread=True), [whole]))
     statements = statements_of(tokens)
     nonpositive = {s.tokens[0].text for s in statements if spelled(s.tokens[1:]) == "≤0"}
-    findings = _Walk(statements, Context(declared, nonpositive), name).findings(refused)
-    return NotesResult(name, tuple(findings))
+    walk = _Walk(statements, Context(declared, nonpositive), name)
+    for judgement, source in refused:
+        walk.record(judgement, source)
+    return NotesResult(name, tuple(walk.findings()))
+
+
+def _tokens(passage: Passage, macros: Mapping[str, Macro]) -> list[Token]:
+    if passage.text == UNCLOSED:
+        raise InputError("This $$ is never closed, so what follows may be misread.")
+    if re.match(r"\\begin\{(mini|maxi)", passage.text):
+        raise InputError(r"The environments of optidef are not read. Write it with \min.")
+    return tokens_of(passage, macros)
+
+
+class _Record(NamedTuple):
+    judgement: Judgement
+    source: Tokens
+    finding: Finding
 
 
 class _Walk:
+    """`taken` has the statements that were judged already, such as a program's constraints."""
+
     def __init__(self, statements: Sequence[Statement], context: Context, file: str) -> None:
         self.statements, self.context, self.file = statements, context, file
         self.definitions = Definitions(statements)
         self.places = {statement: place for place, statement in enumerate(statements)}
-        self.head_looks: dict[str, str] = {}
+        self.function_looks: dict[str, str] = {}
         self.taken: set[Statement] = set()
-        self.sources: dict[Judgement, Tokens] = {}
-        self.found: list[tuple[Judgement, Finding]] = []
+        self.records: list[_Record] = []
 
-    def findings(self, refused: Sequence[Judgement]) -> list[Finding]:
-        for judgement in refused:
-            self._record(judgement, judgement.tokens)
+    def findings(self) -> list[Finding]:
         for place, statement in enumerate(self.statements):
             if statement not in self.taken and not self._program(place):
                 self._row(place)
-        self._look_back()
-        return sorted((finding for _, finding in self.found), key=lambda f: (f.cell or 0, f.line))
+        return sorted(map(self._in_hindsight, self.records), key=lambda f: (f.cell or 0, f.line))
 
-    def _record(self, judgement: Judgement, tokens: Tokens) -> None:
-        self.sources[judgement] = tokens
-        self.found.append((judgement, self._finding(judgement, tokens)))
-        if judgement.then is not None and self.found[-1][1].message != NO_COUNTEREXAMPLE:
+    def record(self, judgement: Judgement, source: Tokens) -> None:
+        finding = self._finding(judgement, source)
+        self.records.append(_Record(judgement, source, finding))
+        if judgement.then is not None and finding.verdict == judgement.verdict:
             judgement.then()
 
-    def _finding(self, judgement: Judgement, tokens: Tokens) -> Finding:
-        """Formulas that differ may differ in form alone, so only a counterexample refutes."""
-        verdict, message, correction, example = (
-            judgement.verdict,
-            judgement.message,
-            judgement.correction,
-            None,
-        )
-        if verdict == REFUTED and judgement.confirm is not None:
-            try:
-                example = judgement.confirm()
-            except InputError:
-                example = None
-            if example is None:
-                verdict, message, correction = INCONCLUSIVE, NO_COUNTEREXAMPLE, None
-        looks = self.head_looks | judgement.scope.looks
-        text, latex = OwnText(looks), OwnLatex(looks)
-        reading, program = judgement.reading, judgement.program
-        start = judgement.culprit or tokens[0]
-        return Finding(
-            start.line,
-            start.passage.cell,
-            judgement.kind,
-            verdict,
-            source_of(tokens),
-            reading(text) if reading else "",
-            message,
-            correction(latex) if correction else None,
-            example,
-            Runnable(data_of(program), partial(as_problem, program)) if program else None,
-            judgement.is_unread and verdict == INCONCLUSIVE,
-            self.file,
-            (reading(latex) if reading else "", correction(text) if correction else ""),
-        )
+    def _finding(self, judgement: Judgement, source: Tokens) -> Finding:
+        return finding_of(judgement, source, self.function_looks, self.file)
 
-    def _look_back(self) -> None:
+    def _in_hindsight(self, record: _Record) -> Finding:
         """What came later settles a primal that is none of our models, and a doubtful dual."""
-        context = self.context
-        for k, (judgement, finding) in enumerate(self.found):
-            if judgement.unless and not judgement.unless[0].has_dual:
-                self.found[k] = (
-                    judgement,
-                    self._finding(judgement.unless[1], self.sources[judgement]),
-                )
-            if judgement.message.endswith(NO_CONSTRAINTS) and any(
-                p.has_dual for p in context.supported
-            ):
-                self.found[k] = judgement, replace(finding, is_open=False)
-            for primal in (p for p, stated in context.stated.items() if judgement in stated):
-                if primal in context.blamed:
-                    blamed = self._finding(
-                        blame(primal, context.blamed[primal]), self.sources[judgement]
-                    )
-                    self.found[k] = judgement, blamed if blamed.verdict == REFUTED else finding
-                elif primal in context.supported:
-                    self.found[k] = judgement, replace(finding, verdict=VERIFIED, is_open=False)
+        (judgement, source, finding), context = record, self.context
+        if judgement.unless and not judgement.unless[0].has_dual:
+            return self._finding(judgement.unless[1], source)
+        lacks_constraints = judgement.kind == "dual" and judgement.basis == DUAL_FUNCTION
+        if lacks_constraints and any(primal.has_dual for primal in context.supported):
+            return replace(finding, is_open=False)
+        primal = context.stated.get(judgement)
+        if primal in context.blamed:
+            blamed = self._finding(blame(primal, context.blamed[primal]), source)
+            return blamed if blamed.verdict == REFUTED else finding
+        if primal in context.supported:
+            return replace(finding, verdict=VERIFIED, is_open=False)
+        return finding
 
     def _program(self, place: int) -> bool:
         """Judge the program that starts here, if any, with the constraints that fit it best."""
@@ -211,7 +182,7 @@ class _Walk:
         tokens = [
             t for s in (self.statements[place], *later) for t in (*marks.get(s, ()), *s.tokens)
         ]
-        self._record(judgement, tokens)
+        self.record(judgement, tokens)
         return True
 
     def _row(self, place: int) -> None:
@@ -220,11 +191,8 @@ class _Walk:
         if len(parts) == 1:
             self._statement(place)
             return
-        earlier = [
-            s
-            for s in self.statements[max(place - 4, 0) : place]
-            if _is_in_paragraph(s, parts[0][0])
-        ]
+        recent = self.statements[max(place - 4, 0) : place]
+        earlier = [s for s in recent if _is_in_paragraph(s, parts[0][0])]
         for k, (left, right) in enumerate(zip(parts, parts[1:])):
             premises = left if k == 0 else left[-1:]
             conclusions = right if k + 2 == len(parts) or len(right) == 1 else right[:-1]
@@ -232,11 +200,8 @@ class _Walk:
             earlier = [*earlier, *left]
         for k, part in enumerate(parts):
             for statement in (s for s in part if s not in self.taken):
-                is_derived = (
-                    k > 0
-                    and statement is part[0]
-                    and any(map(derivative_in, parts[k - 1][-1].sides))
-                )
+                follows_arrow = k > 0 and statement is part[0]
+                is_derived = follows_arrow and any(map(derivative_in, parts[k - 1][-1].sides))
                 self._statement(self.places[statement], is_derived)
 
     def _implication(
@@ -248,25 +213,19 @@ class _Walk:
         place = self.places[conclusions[-1]]
         arrow = next(token.text for token in conclusions[0].before if token.kind == ARROW)
         try:
-            left, right = (
-                [self._expanded(s, place) for s in part] for part in (premises, conclusions)
-            )
+            left = [self._expanded(statement, place) for statement in premises]
+            right = [self._expanded(statement, place) for statement in conclusions]
         except InputError:
             return
         judgement = judge_implication(self.context, left, arrow, right, earlier)
-        if judgement is not None:
-            is_doubtful = (
-                self._is_qualified(place)
-                or premises[0].words
-                or conclusions[0].starts_row
-                and not premises[0].follows(PASSAGE)
-            )
-            if judgement.verdict == REFUTED and is_doubtful:
-                judgement = unjudged("It may rest on what stands beside it.", "condition")
-            self.taken.update([*premises, *conclusions])
-            self._record(
-                judgement, [token for s in (*premises, *conclusions) for token in s.tokens]
-            )
+        if judgement is None:
+            return
+        has_words = self._is_qualified(place) or premises[0].words
+        is_one_of_many_rows = conclusions[0].starts_row and not premises[0].follows(PASSAGE)
+        if judgement.verdict == REFUTED and (has_words or is_one_of_many_rows):
+            judgement = unjudged("It may rest on what stands beside it.", "condition")
+        self.taken.update([*premises, *conclusions])
+        self.record(judgement, [t for s in (*premises, *conclusions) for t in s.tokens])
 
     def _expanded(self, statement: Statement, place: int) -> Statement:
         known = {name for frame in self.context.frames_in_turn() for name in frame.scope.symbols}
@@ -285,130 +244,61 @@ class _Walk:
     def _is_bound(self, place: int) -> bool:
         """Whether it is the α ≥ 0 beside a Lagrangian, or the α ≤ C drawn from stationarity."""
         statement = self.statements[place]
-        before = [
-            found
-            for found, _ in self.found[-4:]
-            if self.sources[found][0].passage is statement.passage
-        ]
+        before = [j for j, source, _ in self.records[-4:] if source[0].passage is statement.passage]
         if statement.follows(ARROW) or statement.words == "so":
-            return any("stationarity" in found.message and found.is_right for found in before[-1:])
-        kinds = [
-            found.kind
-            for found in before
-            if "Lagrangian" in found.message or found.kind != "condition"
-        ]
+            return any(last.is_right and last.basis == STATIONARITY for last in before[-1:])
+        kinds = [judgement.kind for judgement in before if judgement.kind != "condition"]
         return kinds[-1:] == ["lagrangian"] and shape(statement.tokens) == "a=0"
 
     def _statement(self, place: int, is_derived: bool = False) -> None:
-        statement = self.statements[place]
+        statement, context = self.statements[place], self.context
         self.taken.add(statement)
-        sides = [side[len(re.match("M*", shape(side))[0]) :] for side in statement.sides]  # type: ignore[index]
+        sides = bare_sides(statement)
         is_optimised = sides != statement.sides
-        if not all(sides) or not (statement.relations or is_optimised or len(sides[0]) > 12):
+        says_something = statement.relations or is_optimised
+        if not all(sides) or not (says_something or len(sides[0]) > LONG_FORMULA):
             return
+        is_value = function_in(context, sides[0]) or is_optimised or len(sides) == 1
         try:
             if any(map(derivative_in, sides)):
-                self._record(judge_derivative(self.context, statement), statement.tokens)
-            elif not statement.is_inequality and (
-                self._head(sides[0]) or is_optimised or len(sides) == 1
-            ):
-                self._chain(place, sides, is_optimised)
+                self.record(judge_derivative(context, statement), statement.tokens)
+            elif is_value and not statement.is_inequality:
+                if not self._chain(place) and says_something:
+                    self.record(unjudged(UNRELATED), statement.tokens)
             else:
-                expanded = self._expanded(statement, place)
-                judgement = judge_condition(
-                    self.context,
-                    expanded,
-                    is_derived,
-                    self._is_bound(place),
-                    self._is_qualified(place),
-                )
-                self._record(judgement, statement.tokens)
+                expanded, is_bound = self._expanded(statement, place), self._is_bound(place)
+                judgement = judge_condition(context, expanded, is_derived, is_bound)
+                if judgement.verdict == REFUTED and self._is_qualified(place):
+                    judgement = unjudged(IN_A_CASE)
+                self.record(judgement, statement.tokens)
         except InputError as reason:
-            self._record(unjudged(reason), statement.tokens)
+            self.record(unjudged(reason), statement.tokens)
 
-    def _head(self, side: Tokens) -> tuple[str, int] | None:
-        """The name and the number of arguments, if this is a function such as L(w, b, α)."""
-        name = side[0]
-        is_call = shape(side[:2]) == "a(" and closing(side, 1) == len(side) - 1
-        is_known = any(frame.scope.symbol(name.text) for frame in self.context.frames_in_turn())
-        is_of_a_point = any(token.text == "x" for token in side[1:]) and len(side) == 4
-        is_function = is_call and (name.text == "theta" or not is_known) and not is_of_a_point
-        if is_function or (
-            shape(side) == NAME and not is_known and not set(name.letters) & set("ijkn")
-        ):
-            return name.text, shape(side).count(",") + is_call
-        return None
+    def _chain(self, place: int) -> bool:
+        """Whether any link was judged. Those on one line of the file make one finding."""
+        statement, start = self.statements[place], len(self.records)
+        first = bare_sides(statement)[0]
+        if function_in(self.context, first):
+            name = first[0]
+            self.function_looks[name.text] = name.look.replace("#", "".join(name.letters))
 
-    def _is_over_multipliers(self, statement: Statement) -> bool:
-        stated, primals = opening(statement), self.context.primals[:1]
-        variables = {v.name for primal in primals for v in primal.program.variables}
-        return stated is not None and not variables & (
-            stated.listed | {t.text for t in statement.tokens}
-        )
+        def expand(side: Tokens) -> Tokens:
+            return self._expanded(Statement(side), place).tokens
 
-    def _has_wrong_direction(self, statement: Statement) -> bool:
-        for primal in self.context.primals[:1]:
-            variables = {variable.name for variable in primal.program.variables}
-            for optimum in (t for t in statement.tokens if t.kind == OPTIMUM and t.inner):
-                is_over_primal = any(token.text in variables for token in optimum.inner)
-                is_like_primal = (optimum.text == "max") == primal.program.maximise
-                if is_over_primal != is_like_primal or spelled(optimum.inner).endswith("≤0"):
-                    return True
-        return False
-
-    def _chain(self, place: int, sides: Sequence[Tokens], is_optimised: bool) -> None:
-        """L = … = …, link by link. Those on one line of the file make one finding."""
-        statement, head = self.statements[place], self._head(sides[0])
-        links = [side for side in sides if not self._head(side) and NAME in shape(side)]
-        is_cut = any(
-            not s.relations
-            and not s.follows(PASSAGE)
-            and len(s.tokens) > 3
-            and OPTIMUM not in shape(s.tokens)
-            for s in self.statements[place + 1 : place + 2]
-        )
-        start, is_first = len(self.found), True
-        if head:
-            self.head_looks[head[0]] = sides[0][0].look.replace("#", "".join(sides[0][0].letters))
-        for side in links:
-            expanded = self._expanded(Statement(side), place).tokens
-            judgement = judge_side(self.context, expanded, head, is_first)
-            if judgement is None:
-                continue
-            if judgement.verdict == REFUTED and is_cut and side is links[-1]:
-                judgement = unjudged("It seems to go on in the next row.", judgement.kind, is_first)
-            if (
-                judgement.is_right
-                and "dual function" in judgement.message
-                and self._is_over_multipliers(statement)
-            ):
-                words = (
-                    f"Its objective is {judgement.message.removeprefix('It is ')} {NO_CONSTRAINTS}"
-                )
-                judgement = replace(
-                    judgement, kind="dual", verdict=INCONCLUSIVE, message=words, is_unread=True
-                )
-            elif judgement.is_right and self._has_wrong_direction(statement):
-                words = "The formula is the Lagrangian, but that is minimised over the primal's "
-                words += "variables, and maximised over multipliers that are at least 0."
-                judgement = replace(judgement, verdict=INCONCLUSIVE, message=words, is_unread=True)
-            is_first = is_first and judgement.kind == "other"
-            self._record(
-                judgement,
-                [*statement.tokens[: len(statement.sides[0]) + 1], *side]
-                if side is links[0] and head
-                else side,
-            )
-        by_line = groupby(self.found[start:], lambda pair: pair[1].line)
-        self.found[start:] = [
-            min(reversed(list(run)), key=lambda pair: ORDER.index(pair[1].verdict))
-            for _, run in by_line
+        is_cut = any(map(_is_loose_row, self.statements[place + 1 : place + 2]))
+        for judgement, source in judge_chain(self.context, statement, expand, is_cut):
+            self.record(judgement, source)
+        self.records[start:] = [
+            min(reversed(list(line)), key=lambda record: WORST_FIRST.index(record.finding.verdict))
+            for _, line in groupby(self.records[start:], lambda record: record.finding.line)
         ]
-        if len(self.found) == start and (statement.relations or is_optimised):
-            self._record(
-                unjudged(UNRELATED),
-                statement.tokens,
-            )
+        return len(self.records) > start
+
+
+def _is_loose_row(statement: Statement) -> bool:
+    """Whether it is a formula that says nothing alone, and so may be the end of the row above."""
+    says_something = statement.relations or OPTIMUM in shape(statement.tokens)
+    return not says_something and not statement.follows(PASSAGE) and len(statement.tokens) > 3
 
 
 def _parts_at(statements: Sequence[Statement], place: int) -> list[list[Statement]]:
@@ -429,4 +319,4 @@ def _parts_at(statements: Sequence[Statement], place: int) -> list[list[Statemen
 
 def _is_in_paragraph(earlier: Statement, statement: Statement) -> bool:
     a, b = earlier.passage, statement.passage
-    return a.cell == b.cell and b.line - a.line <= 4 and not earlier.follows(ARROW) or a is b
+    return a is b or (a.cell == b.cell and b.line - a.line <= 4 and not earlier.follows(ARROW))

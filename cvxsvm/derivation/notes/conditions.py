@@ -28,6 +28,7 @@ from cvxsvm.symbolic.numeric import evaluate, with_sizes
 from cvxsvm.symbolic.program import Constraint, Program, arranged, variables_in
 
 Point = Mapping[Symbol, Array]  # the data and the variables, in fractions
+STATIONARITY = "stationarity"
 MOST_BRANCHES = 6  # inequalities, each of which is tight or has no price
 
 
@@ -139,7 +140,7 @@ class Conditions:
     def reason_for(self, claim: Claim) -> str | None:
         """What it follows from; None if that cannot be shown."""
         if claim.sign == "=" and follows(claim.formula, self.zeros):
-            return "stationarity"
+            return STATIONARITY
         totals = [formula.total() for formula in self.products]
         if claim.sign == "=" and follows(claim.formula, [*self.zeros, *self.products, *totals]):
             return "complementary slackness"

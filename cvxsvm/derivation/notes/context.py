@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
+from typing import Any
 
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
@@ -25,6 +25,10 @@ from cvxsvm.symbolic.program import Program
 REMEMBERED = 6  # distinct primals that a later formula may belong to
 UNNAMED = "′"  # ends the name of a multiplier that the author has not named
 UNRELATED = "It is not about a primal or a Lagrangian that was read."
+DUAL_FUNCTION = "the dual function"
+
+Confirm = Callable[[], Counterexample | None]
+Head = tuple[str, int] | None  # a function's name, and its number of arguments
 Words = Callable[[Notation], str]
 
 
@@ -42,17 +46,26 @@ class Judgement:
     scope: Scope = field(default_factory=Scope)
     reading: Words | None = None
     correction: Words | None = None
-    confirm: Callable[[], Counterexample | None] | None = None
+    confirm: Confirm | None = None
     then: Callable[[], None] | None = None
     program: Program | None = None
-    tokens: Tokens = ()
     culprit: Token | None = None  # where to point, if not at its start
     is_unread: bool = False
+    basis: str = ""  # what a right one is or follows from, such as STATIONARITY
     unless: tuple[Primal, Judgement] | None = None  # the verdict if that primal never gets its dual
 
     @property
     def is_right(self) -> bool:
         return self.verdict == VERIFIED
+
+    def doubted(self, message: str) -> Judgement:
+        return replace(self, verdict=INCONCLUSIVE, message=message, is_unread=True)
+
+    def refuted(
+        self, message: str, correction: Words | None, confirm: Confirm, **more: Any
+    ) -> Judgement:
+        more |= {"message": message, "correction": correction, "confirm": confirm}
+        return replace(self, verdict=REFUTED, **more)
 
 
 def unjudged(reason: object, kind: str = "other", is_unread: bool = False) -> Judgement:
@@ -81,6 +94,7 @@ def mended(
                 reading=None,
                 correction=found.reading,
                 program=None,
+                basis="",
                 is_unread=True,
             )
     return None
@@ -88,7 +102,7 @@ def mended(
 
 def place_of(token: Token) -> str:
     cell = token.passage.cell
-    return f"line {token.line}" + f" of cell {cell}" * (cell is not None)
+    return f"line {token.line}" if cell is None else f"line {token.line} of cell {cell}"
 
 
 @dataclass(eq=False)
@@ -105,6 +119,11 @@ class Primal:
     has_loss: bool = False  # written with a hinge, in place of slack variables
     has_lagrangian: bool = False
     has_dual: bool = False
+
+    @property
+    def dualised(self) -> Program:
+        """The program whose constraints get the multipliers. It may have named its residuals."""
+        return self.duality.primal if self.duality else self.program
 
     def data_scope(self, tokens: Tokens, with_variables: bool = True) -> Scope:
         """Its names, but for a number such as λ where these tokens have a multiplier λ_i."""
@@ -134,7 +153,7 @@ class Frame:
     primal: Primal
     conditions: Conditions
     scope: Scope
-    head: tuple[str, int] | None = None  # the Lagrangian's name, and its number of arguments
+    head: Head = None  # the Lagrangian's
     slips: list[tuple[str, Conditions]] = field(default_factory=list)
     is_stationary: bool = False  # whether the notes have set a derivative to 0 yet
 
@@ -163,8 +182,24 @@ class Context:
     is_hidden: bool = False
     wrong_duals: list[tuple[str, Program]] = field(default_factory=list)
     supported: set[Primal] = field(default_factory=set)  # by a right Lagrangian or dual
-    stated: dict[Primal, list[Judgement]] = field(default_factory=lambda: defaultdict(list))
+    stated: dict[Judgement, Primal] = field(default_factory=dict)
     blamed: dict[Primal, str] = field(default_factory=dict)  # with the place that shows its slip
+
+    @property
+    def variable_names(self) -> set[str]:
+        """Those of the latest primal."""
+        return {v.name for primal in self.primals[:1] for v in primal.program.variables}
+
+    @property
+    def multiplier_names(self) -> set[str]:
+        """Those of every Lagrangian that is remembered."""
+        return {v.name for frame in self.frames for v in frame.conditions.multipliers}
+
+    def frames_of(self, primal: Primal) -> list[Frame]:
+        return [frame for frame in self.frames if frame.primal is primal]
+
+    def hide(self) -> None:
+        self.is_hidden = True
 
     def enter(self, primal: Primal, frame: Frame | None = None) -> None:
         self.primals = [primal, *(p for p in self.primals if p is not primal)][:REMEMBERED]
@@ -180,9 +215,9 @@ class Context:
         }
 
     def candidates(self) -> list[Primal]:
-        return self.primals + [
-            p.meant for p in self.primals[:1] if p.meant and p not in self.supported
-        ]
+        """The primals, and the model that the latest may have been meant for."""
+        doubtful = [primal for primal in self.primals[:1] if primal not in self.supported]
+        return self.primals + [primal.meant for primal in doubtful if primal.meant]
 
     def frames_in_turn(self) -> Iterator[Frame]:
         """The latest primal's first, if it has any. Our own multipliers come last."""

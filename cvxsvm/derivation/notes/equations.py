@@ -12,7 +12,7 @@ import numpy as np
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
 from cvxsvm.core.text import show
-from cvxsvm.derivation.notes.conditions import Claim, Conditions, Point
+from cvxsvm.derivation.notes.conditions import STATIONARITY, Claim, Conditions, Point
 from cvxsvm.derivation.notes.context import (
     UNRELATED,
     Context,
@@ -23,6 +23,7 @@ from cvxsvm.derivation.notes.context import (
     place_of,
     unjudged,
 )
+from cvxsvm.derivation.notes.known_models import NEAR
 from cvxsvm.derivation.notes.lagrangians import differing_values
 from cvxsvm.derivation.steps.findings import Counterexample
 from cvxsvm.derivation.steps.step_formulas import follows
@@ -89,8 +90,8 @@ def _safely(
     try:
         return judge(statement) or unjudged(UNRELATED)
     except Malformed as fault:
-        multipliers = {v.name for frame in context.frames for v in frame.conditions.multipliers}
-        if "=" in statement.relations and multipliers & {t.text for t in statement.tokens}:
+        names = {token.text for token in statement.tokens}
+        if "=" in statement.relations and context.multiplier_names & names:
             if found := mended(fault, statement.tokens, lambda tokens: judge(Statement(tokens))):
                 return found
             if kind_if_derived and any(token.letters for token in statement.tokens):
@@ -118,35 +119,26 @@ def _derivative(context: Context, statement: Statement) -> Judgement | None:
     rest = [side for side in sides if not derivative_in(side)]
     if len(found) != 1 or not any(NAME in shape(side) for side in rest):
         return unjudged("It sets a derivative to 0, and gives no formula for it.")
-    (function, by), is_set_first = (
-        found[0],
-        shape(sides[1]) == "0" and bool(derivative_in(sides[0])),
-    )
+    function, by = found[0]
+    is_set_first = shape(sides[1]) == "0" and bool(derivative_in(sides[0]))
     wrong, fault = None, None
     for frame in context.frames:
         variable = frame.scope.symbol(by.text)
         is_lagrangian = function.text == frame.head[0] if frame.head else stem(function.text) == "L"
-        if (
-            variable is None
-            or not is_lagrangian
-            or variable not in frame.conditions.lagrangian.symbols
-        ):
+        if not (is_lagrangian and variable and variable in frame.conditions.lagrangian.symbols):
             continue
         try:
             values = [v.formula for v in Evaluator(frame.scope).sides(*rest)]
-            Evaluator(frame.scope).sides(
-                *rest, *[[by]] * (bool(by.letters) or variable.axes != (ROWS,))
-            )
+            if by.letters or variable.axes != (ROWS,):  # It must have its variable's shape.
+                Evaluator(frame.scope).sides(*rest, [by])
         except InputError as error:
             fault = fault or error
             continue
         judgement = _derivative_in(frame, variable, values, is_set_first, by)
         if judgement.verdict != REFUTED:
             return judgement
-        has_multiplier = any(
-            variables_in(value) & set(frame.conditions.multipliers) for value in values
-        )
-        if context.is_own(frame) and (has_multiplier or variable in frame.conditions.multipliers):
+        unknowns = {variable}.union(*map(variables_in, values))
+        if context.is_own(frame) and unknowns & set(frame.conditions.multipliers):
             wrong = judgement
     if fault is not None and wrong is None:
         raise fault
@@ -169,41 +161,30 @@ def _derivative_in(
         return words
 
     def is_right(known: Conditions) -> bool:
-        derivative = known.lagrangian.derivative(variable)
-        is_same = follows(first, [derivative]) if is_set_first else first == derivative
-        return is_same and all(
-            v == derivative or (is_set and follows(v, [derivative])) for v in later
-        )
+        true = known.lagrangian.derivative(variable)
+        is_same = follows(first, [true]) if is_set_first else first == true
+        return is_same and all(v == true or (is_set and follows(v, [true])) for v in later)
 
     def remember() -> None:
         frame.is_stationary |= is_set
-        if (
-            not is_right(conditions)
-            and not follows(first, [right])
-            and variable in conditions.equations
-        ):
+        # A lost sign or factor leaves the same equation, and so changes nothing that follows.
+        if variable in conditions.equations and not follows(first, [right]):
             frame.slips.append((place_of(by), frame.latest.after_slip(variable, first)))
 
-    judgement = Judgement("derivative", VERIFIED, "", frame.scope, line(first), then=remember)
+    words = f"It is that derivative of the Lagrangian of {frame.primal.title}."
+    judgement = Judgement("derivative", VERIFIED, words, frame.scope, line(first), then=remember)
     if is_right(conditions):
-        return replace(
-            judgement, message=f"It is that derivative of the Lagrangian of {frame.primal.title}."
-        )
-    if words := frame.slip_behind(is_right):
-        return replace(judgement, verdict=INCONCLUSIVE, message=words, then=None)
+        return judgement
+    if slip := frame.slip_behind(is_right):
+        return replace(judgement, verdict=INCONCLUSIVE, message=slip, then=None)
     found = next((value for value in (first, *later) if value != right), first)
     shown = TEXT.formula(right, is_vector(variable.formula, right), variable.indices)
     words = f"The derivative is {shown}."
     if found == -right:
-        words += " Yours has the other sign" + (
-            ", though it is 0 at the same points." if is_set else "."
-        )
-    confirm = partial(
-        differing_values, conditions, found, right, "the derivative", at_optimum=False
-    )
-    return replace(
-        judgement, verdict=REFUTED, message=words, correction=line(right), confirm=confirm
-    )
+        words += " Yours has the other sign"
+        words += ", though it is 0 at the same points." if is_set else "."
+    confirm = partial(differing_values, conditions, found, right, "the derivative")
+    return judgement.refuted(words, line(right), confirm)
 
 
 def claims_of(frame: Frame, statement: Statement) -> tuple[list[Claim], Words]:
@@ -213,15 +194,14 @@ def claims_of(frame: Frame, statement: Statement) -> tuple[list[Claim], Words]:
 
 
 def judge_condition(
-    context: Context, statement: Statement, is_strict: bool, is_bound: bool, is_qualified: bool
+    context: Context, statement: Statement, is_strict: bool, is_bound: bool
 ) -> Judgement:
     """With `is_strict` it is said to follow from a derivative, and so to hold at every row.
 
     With `is_bound` so is an inequality, by its place after the Lagrangian or after stationarity.
     """
     judge = partial(_condition, context, is_strict=is_strict, is_bound=is_bound)
-    found = _safely(context, statement, judge, "condition" if is_strict else None)
-    return unjudged(IN_A_CASE) if is_qualified and found.verdict == REFUTED else found
+    return _safely(context, statement, judge, "condition" if is_strict else None)
 
 
 def _condition(
@@ -240,30 +220,17 @@ def _condition(
             return None
         reasons = [frame.conditions.reason_for(claim) for claim in claims]
         if all(reasons) and not (is_new and reasons[0] == "the KKT conditions"):
-            if (
-                own is not None
-                and own.verdict == REFUTED
-                and context.primals[0].has_lagrangian
-                and _is_product(claims[0])
-            ):
-                return unjudged(
-                    _only_earlier(context, frame),
-                    "condition",
-                )
-
-            def remember(
-                frame: Frame = frame, is_new: bool = is_new, reasons: list = reasons
-            ) -> None:
-                frame.is_stationary |= "stationarity" in reasons
-                if is_new:
-                    context.enter(frame.primal, frame)
-
+            is_wrong_for_own = own is not None and own.verdict == REFUTED
+            if is_wrong_for_own and context.primals[0].has_lagrangian and _is_product(claims[0]):
+                return unjudged(_only_earlier(context, frame), "condition")
             words = f"It follows from {reasons[-1]}, for {frame.primal.title}."
-            return Judgement("condition", VERIFIED, words, frame.scope, reading, then=remember)
+            right = Judgement("condition", VERIFIED, words, frame.scope, reading)
+            remember = partial(_remember, context, frame, is_new, STATIONARITY in reasons)
+            return replace(right, then=remember, basis=str(reasons[-1]))
         if own is None and not is_new:
             own = replace(unjudged(IN_A_CASE), scope=frame.scope, reading=reading)
             false = claims[reasons.index(None)]
-            is_link = "stationarity" in reasons
+            is_link = STATIONARITY in reasons
             if context.is_own(frame) and false.sign == "=":
                 own = _wrong_condition(frame, false, own, statement, is_strict or is_link)
             elif context.is_own(frame) and (is_strict or is_link or is_bound):
@@ -271,6 +238,12 @@ def _condition(
     if fault is not None and own is None:
         raise fault
     return own
+
+
+def _remember(context: Context, frame: Frame, is_new: bool, is_stationarity: bool) -> None:
+    frame.is_stationary |= is_stationarity
+    if is_new:
+        context.enter(frame.primal, frame)
 
 
 def _frames_for(context: Context, statement: Statement) -> Iterator[tuple[Frame, bool]]:
@@ -295,82 +268,61 @@ def _nearest_equation(conditions: Conditions, claim: Claim, is_strict: bool) -> 
     equations = {v: f for v, f in conditions.equations.items() if variables & variables_in(f)}
     if not equations or not variables & set(conditions.multipliers):
         return None
-    v = min(
-        equations,
-        key=lambda v: (
-            len(variables ^ variables_in(equations[v])),
-            _distance(formula, equations[v]),
-        ),
-    )
-    is_alike = (
-        len(variables) == len(variables_in(equations[v])) and Constraint(formula).axes == v.axes
-    )
-    return (
-        v
-        if is_strict or (is_alike and not is_case and _distance(formula, equations[v]) <= 2)
-        else None
-    )
+
+    def unlikeness(v: Symbol) -> tuple[int, int]:
+        return len(variables ^ variables_in(equations[v])), _distance(formula, equations[v])
+
+    v = min(equations, key=unlikeness)
+    has_its_shape = Constraint(formula).axes == v.axes
+    is_alike = has_its_shape and len(variables) == len(variables_in(equations[v]))
+    is_slip = is_alike and not is_case and _distance(formula, equations[v]) <= NEAR
+    return v if is_strict or is_slip else None
+
+
+def _is_like_slackness(conditions: Conditions, claim: Claim, statement: Statement) -> bool:
+    """Whether it says of each row that a multiplier times something is 0."""
+    formula = claim.formula
+    has_its_form = Constraint(formula).axes == (ROWS,) and shape(statement.sides[-1]) == "0"
+    priced = formula.holding(conditions.multipliers)
+    return _is_product(claim) and has_its_form and 2 * len(priced.terms) >= len(formula.terms)
+
+
+def _nearest_product(conditions: Conditions, formula: Formula) -> Words:
+    def unlikeness(pair: tuple[Formula, Formula]) -> tuple[bool, int]:
+        return not variables_in(pair[0]) & formula.symbols, _distance(formula, pair[0] * pair[1])
+
+    price, slack = min(conditions.prices, key=unlikeness)
+    return lambda n: f"{n.times(min(variables_in(price)), slack)} = 0"
+
+
+def _stationarity_in(conditions: Conditions, variable: Symbol) -> Words:
+    if variable in conditions.solutions:
+        return lambda n: n.equation(variable.formula, conditions.solutions[variable])
+    return lambda n: n.constraint(arranged(conditions.equations[variable], is_equality=True))
 
 
 def _wrong_condition(
     frame: Frame, claim: Claim, unproven: Judgement, statement: Statement, is_strict: bool
 ) -> Judgement:
     """It is refuted only if it is plainly meant for stationarity or for complementary slackness."""
-    conditions, formula = frame.conditions, claim.formula
+    conditions, formula, remember = frame.conditions, claim.formula, None
     if words := frame.slip_behind(lambda slipped: slipped.reason_for(claim)):
         return replace(unproven, kind="condition", message=words)
-    has_multiplier = formula.holding(conditions.multipliers)
-    is_slackness = (
-        _is_product(claim)
-        and Constraint(formula).axes == (ROWS,)
-        and shape(statement.sides[-1]) == "0"
-        and len(has_multiplier.terms) * 2 >= len(formula.terms)
-    )
-    remember = None
-    if is_slackness and conditions.prices:
-        price, slack = min(
-            conditions.prices,
-            key=lambda pair: (
-                not variables_in(pair[0]) & formula.symbols,
-                _distance(formula, pair[0] * pair[1]),
-            ),
-        )
-        what = "complementary slackness"
-
-        def correction(n: Notation) -> str:
-            return f"{n.times(min(variables_in(price)), slack)} = 0"
+    if conditions.prices and _is_like_slackness(conditions, claim, statement):
+        what, correction = "complementary slackness", _nearest_product(conditions, formula)
     elif (variable := _nearest_equation(conditions, claim, is_strict)) and not _is_product(claim):
-        what, equation = "stationarity", conditions.equations[variable]
-        solution = conditions.solutions.get(variable)
-        right = (
-            arranged(equation, True)
-            if solution is None
-            else Constraint(variable.formula, solution, True)
-        )
-
-        def correction(n: Notation) -> str:
-            return n.constraint(right)
-
+        what, correction = STATIONARITY, _stationarity_in(conditions, variable)
         if Constraint(formula).axes == variable.axes:
-            remember = partial(
-                frame.slips.append,
-                (place_of(statement.tokens[0]), frame.latest.after_slip(variable, formula)),
-            )
+            slip = place_of(statement.tokens[0]), frame.latest.after_slip(variable, formula)
+            remember = partial(frame.slips.append, slip)
     else:
         return unproven
-    words = f"It does not follow. For {frame.primal.title}, {what} gives {correction(TEXT)}."
+    subject = "It"
     if len(statement.sides) > 2:
-        words = f"Its link {TEXT.constraint(arranged(formula, True))}{words[2:]}"
+        subject = f"Its link {TEXT.constraint(arranged(formula, is_equality=True))}"
+    words = f"{subject} does not follow. For {frame.primal.title}, {what} gives {correction(TEXT)}."
     confirm = partial(_counterexample, conditions, [], claim)
-    return replace(
-        unproven,
-        kind="condition",
-        verdict=REFUTED,
-        message=words,
-        correction=correction,
-        confirm=confirm,
-        then=remember,
-    )
+    return unproven.refuted(words, correction, confirm, kind="condition", then=remember)
 
 
 def _wrong_bound(frame: Frame, claim: Claim, unproven: Judgement) -> Judgement:
@@ -383,14 +335,7 @@ def _wrong_bound(frame: Frame, claim: Claim, unproven: Judgement) -> Judgement:
     turned = Claim(-claim.formula, "≥")
     correction = _bound(turned) if conditions.implies([], turned) else None
     confirm = partial(_counterexample, conditions, [], claim)
-    return replace(
-        unproven,
-        kind="condition",
-        verdict=REFUTED,
-        message=words,
-        correction=correction,
-        confirm=confirm,
-    )
+    return unproven.refuted(words, correction, confirm, kind="condition")
 
 
 def _bound(claim: Claim) -> Words:
@@ -406,13 +351,12 @@ def _counterexample(
             fails = fails & premise.holds_at(point)
         if not fails.any():
             return None
-        value = np.broadcast_to(
-            evaluate(claim.formula, point, claim.formula.free_indices), fails.shape
-        )
+        value = evaluate(claim.formula, point, claim.formula.free_indices)
         row = int(fails.argmax())
+        shown = show(np.broadcast_to(value, fails.shape)[row])
         at = f", in entry {row + 1}," if fails.size > 1 else ""
         holds = " the premise holds, but" * bool(premises)
-        return f"At this optimum{at}{holds} {TEXT.formula(claim.formula)} is {show(value[row])}:"
+        return f"At this optimum{at}{holds} {TEXT.formula(claim.formula)} is {shown}:"
 
     return conditions.counterexample(fault)
 
@@ -428,64 +372,52 @@ def judge_implication(
     own = None
     for frame in context.frames_in_turn():
         try:
-            (left, words), (right, more) = (
-                _all_claims(frame, part) for part in (premises, conclusions)
-            )
+            left, left_words = _all_claims(frame, premises)
+            right, right_words = _all_claims(frame, conclusions)
         except InputError:
             continue
-        conditions = frame.conditions
-        is_case = any(
-            not _is_product(c)
-            and not _nearest_equation(conditions, c, False)
-            and not conditions.reason_for(c)
-            for c in left
-        )
-        if (
-            not is_case
-            or any(Constraint(c.formula).axes not in ((), (ROWS,)) for c in left + right)
-            or not any(Constraint(c.formula).axes and variables_in(c.formula) for c in left)
-        ):
+        if not _is_about_a_case(frame.conditions, left, right):
             return own
-        directions = [(left, claim) for claim in right] + [
-            (right, claim) for claim in left if arrow == "⇔"
-        ]
-        false = [
-            (given, claim) for given, claim in directions if not conditions.implies(given, claim)
-        ]
-
-        def reading(n: Notation, words: Words = words, more: Words = more) -> str:
-            return f"{words(n)} {_sign(n, arrow)} {more(n)}"
-
+        directions = [(left, claim) for claim in right]
+        if arrow == "⇔":
+            directions += [(right, claim) for claim in left]
+        false = [pair for pair in directions if not frame.conditions.implies(*pair)]
+        reading = _joined(left_words, arrow, right_words)
         judgement = Judgement("condition", INCONCLUSIVE, IN_A_CASE, frame.scope, reading)
         if not false and own is not None and context.primals[0] in context.supported:
-            return replace(
-                judgement,
-                message=_only_earlier(context, frame),
-            )
+            return replace(judgement, message=_only_earlier(context, frame))
         if not false:
-            return replace(
-                judgement,
-                verdict=VERIFIED,
-                message=f"It follows from the KKT conditions of {frame.primal.title}.",
-            )
-        is_backward = false[0][0] is right
-        own = own or (
-            _wrong_implication(
-                frame, judgement, false[0], is_backward, more if is_backward else words, earlier
-            )
-            if context.is_own(frame)
-            else judgement
-        )
+            words = f"It follows from the KKT conditions of {frame.primal.title}."
+            return replace(judgement, verdict=VERIFIED, message=words)
+        if own is None and context.is_own(frame):
+            is_backward = false[0][0] is right
+            premise = right_words if is_backward else left_words
+            own = _wrong_implication(frame, judgement, false[0], is_backward, premise, earlier)
+        own = own or judgement
     return own
+
+
+def _is_about_a_case(conditions: Conditions, left: list[Claim], right: list[Claim]) -> bool:
+    """Whether a premise picks out some rows. An arrow may also just lead on to the next step."""
+
+    def is_step(claim: Claim) -> bool:
+        is_condition = _is_product(claim) or _nearest_equation(conditions, claim, False)
+        return bool(is_condition or conditions.reason_for(claim))
+
+    are_by_row = all(Constraint(c.formula).axes in ((), (ROWS,)) for c in left + right)
+    has_row = any(Constraint(c.formula).axes and variables_in(c.formula) for c in left)
+    return are_by_row and has_row and not all(map(is_step, left))
+
+
+def _joined(left: Words, sign: str, right: Words) -> Words:
+    return lambda n: f"{left(n)} {_sign(n, sign)} {right(n)}"
 
 
 def _all_claims(frame: Frame, statements: Sequence[Statement]) -> tuple[list[Claim], Words]:
     if not all(statement.relations for statement in statements):
         raise InputError("It has a part that is no relation.")
-    parts = [claims_of(frame, statement) for statement in statements]
-    return [c for claims, _ in parts for c in claims], lambda n: n.comma.join(
-        words(n) for _, words in parts
-    )
+    claims, readings = zip(*(claims_of(frame, statement) for statement in statements))
+    return sum(claims, []), lambda n: n.comma.join(reading(n) for reading in readings)
 
 
 def _wrong_implication(
@@ -511,15 +443,5 @@ def _wrong_implication(
     words = f"It does not follow from the KKT conditions of {frame.primal.title}"
     words += ", from right to left." if is_backward else "."
     words += f" They give only {_bound(true)(TEXT)}." if true else ""
-
-    def correction(n: Notation) -> str:
-        assert true is not None
-        return f"{premise(n)} {_sign(n, '⇒')} {_bound(true)(n)}"
-
-    return replace(
-        unproven,
-        verdict=REFUTED,
-        message=words,
-        correction=correction if true else None,
-        confirm=partial(_counterexample, conditions, given, claim),
-    )
+    correction = _joined(premise, "⇒", _bound(true)) if true else None
+    return unproven.refuted(words, correction, partial(_counterexample, conditions, given, claim))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cvxsvm.derivation.notes.context import Context
-from cvxsvm.symbolic.latex.roles import USUAL_VECTORS, has_pairs, stem
+from cvxsvm.symbolic.latex.roles import has_pairs, stem
 from cvxsvm.symbolic.latex.stated_programs import (
     MOST_CONSTRAINTS,
     Stated,
@@ -15,7 +15,7 @@ from cvxsvm.symbolic.latex.stated_programs import (
     opening,
 )
 from cvxsvm.symbolic.latex.statements import PASSAGE, Statement, head_of
-from cvxsvm.symbolic.latex.tokens import ARROW, NAME, OPTIMUM, SUBJECT_TO, shape
+from cvxsvm.symbolic.latex.tokens import ARROW, NAME, OPTIMUM, SUBJECT_TO, Tokens, shape
 
 SHORT_PROSE = 60  # letters, such as those of "subject to the constraints"
 NEARBY = 8  # statements
@@ -32,15 +32,11 @@ def program_at(statements: Sequence[Statement], place: int, context: Context) ->
     names = {frame.head[0] for frame in context.frames if frame.head}
     is_marked = any(s.follows(SUBJECT_TO) for s in statements[place + 1 : place + 2])
     is_link = any(head[0].text in names for head in heads if head) and not is_marked
-    if (
-        (has_square or (is_marked and has_pairs(objective)))
-        and not is_link
-        and len(heads) < 2
-        and all(map(head_of, heads))
-        and not statement.is_inequality
-    ):
-        return Stated(None, frozenset(), objective)
-    return None
+    is_quadratic = has_square or (is_marked and has_pairs(objective))
+    is_alone = len(heads) < 2 and all(map(head_of, heads)) and not statement.is_inequality
+    return (
+        Stated(None, frozenset(), objective) if is_quadratic and is_alone and not is_link else None
+    )
 
 
 def constraint_choices(
@@ -48,24 +44,15 @@ def constraint_choices(
 ) -> Iterator[Constraints]:
     """First those that plainly belong to it. Then also ones from the prose around it."""
     after = statements[place + 1 : place + 2 + MOST_CONSTRAINTS]
-    is_primal = bool(_names(stated.objective) & _primal_names(context))
-    is_primal |= (
-        "|a|" in shape(stated.objective)
-        or "Σ" not in shape(stated.objective)
-        and len(stated.objective) < 6
-    )
-    foreign = (
-        set() if is_primal or stated.listed & _primal_names(context) else _primal_names(context)
-    )
+    foreign = _foreign_names(stated, context)
     sure = _plain_constraints(statements[place], after, stated, foreign)
     yield sure
 
     rest = after[after.index(sure[-1]) + 1 :] if sure else after
     nearby: list[Statement] = []
+    most_prose = SHORT_PROSE if sure else 4 * SHORT_PROSE
     for statement in rest[:NEARBY]:
-        is_far = statement.follows(PASSAGE) and _length(statement.passage.prose) > SHORT_PROSE * (
-            1 if sure else 4
-        )
+        is_far = statement.follows(PASSAGE) and _length(statement.passage.prose) > most_prose
         if is_far or OPTIMUM in shape(statement.tokens) or (sure and len(nearby) == 3):
             break
         if _may_constrain(statement, stated, foreign):
@@ -75,9 +62,8 @@ def constraint_choices(
         if k:
             yield (*sure, nearby[k])
     # A primal's ξ ≥ 0 is often said where ξ is brought in, and its margins just above it.
-    before = [
-        s for s in statements[max(place - NEARBY, 0) : place] if s.is_inequality and not foreign
-    ]
+    recent = [] if foreign else statements[max(place - NEARBY, 0) : place]
+    before = [statement for statement in recent if statement.is_inequality]
     bounds = [s for s in before if shape(s.tokens) == "a=0"][-1:]
     margins = [s for s in before if len(s.tokens) > 6 and not sure][-1:]
     for earlier in dict.fromkeys(map(tuple, [bounds, margins, margins + bounds])):
@@ -85,11 +71,22 @@ def constraint_choices(
             yield (*sure, *earlier)
     # Or the next display was no constraint after all.
     own = tuple(s for s in sure if s.passage is sure[0].passage)
-    if own != sure and (
-        len(own) < len(sure)
-        and any(s.relations == ["="] and len(s.tokens) > 9 for s in sure[len(own) :])
-    ):
+    if any(s.relations == ["="] and len(s.tokens) > 9 for s in sure[len(own) :]):
         yield own
+
+
+def _foreign_names(stated: Stated, context: Context) -> set[str]:
+    """The primal's variables if this looks like a dual, whose constraints cannot hold them."""
+    variables = context.variable_names or {"w", "omega", "b", "xi"}
+    marks = shape(stated.objective)
+    has_variables = (_names(stated.objective) | stated.listed) & variables
+    is_a_square = "|a|" in marks or ("Σ" not in marks and len(marks) < 6)
+    return set() if has_variables or is_a_square else variables
+
+
+def _is_premise(statement: Statement, following: Statement) -> bool:
+    leads_on = following.follows(ARROW) and OPTIMUM not in shape(following.tokens)
+    return leads_on and statement.starts_row and not statement.follows(SUBJECT_TO)
 
 
 def _plain_constraints(
@@ -98,14 +95,8 @@ def _plain_constraints(
     """Those in its own display, and in the next ones if little or no prose parts them."""
     found: list[Statement] = []
     for statement, following in zip(after, [*after[1:], first]):
-        if (
-            following.follows(ARROW)
-            and statement.starts_row
-            and following is not first
-            and OPTIMUM not in shape(following.tokens)
-            and not statement.follows(SUBJECT_TO)
-        ):
-            break  # the premise of an implication
+        if following is not first and _is_premise(statement, following):
+            break
         is_marked, is_next = statement.follows(SUBJECT_TO), statement.follows(PASSAGE)
         is_guard = bool(found) and class_of(statement) is not None and not statement.starts_row
         if statement.follows(ARROW) or OPTIMUM in shape(statement.tokens):
@@ -120,11 +111,8 @@ def _plain_constraints(
         if len(statement.tokens) == 1 or (_names(statement.tokens) & foreign and not is_next):
             continue  # such as the w = Σ α y x beside a dual, which is judged on its own
         is_own = statement.passage is (found[-1] if found else first).passage
-        if not (
-            is_marked
-            or _may_constrain(statement, stated, foreign)
-            or (is_own and not statement.relations)
-        ):
+        is_unread = is_own and not statement.relations  # It is kept, so that the program says so.
+        if not (is_marked or is_unread or _may_constrain(statement, stated, foreign)):
             break
         found.append(statement)
     return tuple(found)
@@ -133,24 +121,16 @@ def _plain_constraints(
 def _may_constrain(statement: Statement, stated: Stated, foreign: set[str]) -> bool:
     is_derivative = re.search("[∂∇]", shape(statement.tokens))
     is_relation = statement.relations and all(statement.sides) and not is_derivative
-    return (
-        bool(is_relation)
-        and not is_definition(statement, stated)
-        and not _names(statement.tokens) & foreign
-    )
+    is_foreign = _names(statement.tokens) & foreign
+    return bool(is_relation) and not is_foreign and not is_definition(statement, stated)
 
 
-def _names(tokens: Sequence) -> set[str]:
+def _names(tokens: Tokens) -> set[str]:
     return {
         token.text.removesuffix("*") if stem(token.text) in ("w", "b") else token.text
         for token in tokens
         if token.kind == NAME
     }
-
-
-def _primal_names(context: Context) -> set[str]:
-    own = {v.name for primal in context.primals[:1] for v in primal.program.variables}
-    return own or {*USUAL_VECTORS[:1], "omega", "b", "xi"}
 
 
 def _length(prose: str) -> int:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from cvxsvm.core.exceptions import InputError
-from cvxsvm.core.result import REFUTED, VERIFIED
+from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
 from cvxsvm.core.text import show
-from cvxsvm.derivation.notes.conditions import Conditions, Point, primal_within
+from cvxsvm.derivation.notes.conditions import STATIONARITY, Conditions, Point, primal_within
 from cvxsvm.derivation.notes.context import (
+    DUAL_FUNCTION,
     Context,
     Frame,
+    Head,
     Judgement,
     Primal,
     Words,
@@ -21,7 +23,7 @@ from cvxsvm.derivation.notes.context import (
     place_of,
     unjudged,
 )
-from cvxsvm.derivation.notes.known_models import nearest_model
+from cvxsvm.derivation.notes.known_models import NEAR, Known, nearest_model
 from cvxsvm.derivation.notes.spelling import OwnText
 from cvxsvm.derivation.steps.findings import Counterexample
 from cvxsvm.derivation.steps.step_formulas import Remark, completed, lagrangian_remark
@@ -30,10 +32,13 @@ from cvxsvm.symbolic.duality import dualise
 from cvxsvm.symbolic.formula import (
     FEATURES,
     LABEL,
+    ONE,
     POSITIVE,
     REAL,
     VARIABLE,
+    D,
     Formula,
+    M,
     Symbol,
     Term,
     X,
@@ -45,8 +50,6 @@ from cvxsvm.symbolic.latex.tokens import Tokens, shape
 from cvxsvm.symbolic.notation import TEXT
 from cvxsvm.symbolic.numeric import evaluate
 from cvxsvm.symbolic.program import Program, data_of, variables_in
-
-Head = tuple[str, int] | None  # a function's name, and its number of arguments
 
 
 def judge_side(context: Context, side: Tokens, head: Head, is_first: bool) -> Judgement | None:
@@ -60,7 +63,7 @@ def judge_side(context: Context, side: Tokens, head: Head, is_first: bool) -> Ju
         reason: InputError = fault
     except InputError as error:
         reason = error
-    is_lagrangian = head is not None and stem(head[0])[0] == "L" and _has_multiplier(context, side)
+    is_lagrangian = _is_L(head) and _has_multiplier(context, side)
     names = {token.text for token in side}
     is_general = bool(names & {"f", "g", "h"})
     is_own = is_lagrangian and not is_general and "y" in names and bool(context.primals)
@@ -70,11 +73,16 @@ def judge_side(context: Context, side: Tokens, head: Head, is_first: bool) -> Ju
     return unjudged(f"It cannot be read. {reason}", "lagrangian" if defines else "other", defines)
 
 
+def _is_L(head: Head) -> bool:
+    return head is not None and head[0].startswith("L")
+
+
 def _has_multiplier(context: Context, side: Tokens) -> bool:
     variables = {v.name for primal in context.primals for v in primal.program.variables}
-    named = {v.name for frame in context.frames for v in frame.conditions.multipliers}
     indexed = {token.text for token in side if token.letters} - variables
-    return any(name in named or is_greek(name) or name == "a" for name in indexed)
+    return any(
+        name in context.multiplier_names or is_greek(name) or name == "a" for name in indexed
+    )
 
 
 def _looks_like_a_lagrangian(context: Context, side: Tokens) -> bool:
@@ -87,7 +95,7 @@ def _looks_like_a_lagrangian(context: Context, side: Tokens) -> bool:
 
 def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judgement | None:
     """Try it as a right Lagrangian and as a right link, before it is held to be a wrong one."""
-    written, fault = [], None
+    readings, fault = dict[Primal, tuple[_Written, Remark]](), None
     for primal in context.candidates():
         try:
             scope, formula = _read(primal, side)
@@ -95,34 +103,28 @@ def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judge
             fault = fault or error
             continue
         if remark := _remark(context, primal, formula):
+            written = _Written(primal, scope, formula, head, place_of(side[0]))
             if remark.verdict == VERIFIED and is_first:
-                return _right(context, primal, scope, formula, head, side, remark.message)
-            written.append((primal, scope, formula, remark))
+                return _right(context, written, remark.message)
+            readings[primal] = written, remark
     links = _links(context, side, head, is_first)
     if links and (right := next((link for link in links if link.verdict != REFUTED), None)):
         return right
-    own = [found for found in written if found[0] in context.primals[:1] and not context.is_hidden]
-    if (ours := _of_our_models(context, side, head, own[0][0] if own else None)) and is_first:
+    own = next((p for p in context.primals[:1] if p in readings and not context.is_hidden), None)
+    if is_first and (ours := _of_our_models(context, side, head, own)):
         return ours
-    if own and (is_first or not links) and (head is None or stem(head[0])[0] == "L" or not links):
-        return _wrong(context, *own[0], head, side)
-    if fault is not None and not links and not written:
+    if own and (is_first or not links) and (head is None or _is_L(head) or not links):
+        return _wrong(context, *readings[own])
+    if fault is not None and not links and not readings:
         raise fault
-    if (
-        not links
-        and is_first
-        and head
-        and stem(head[0])[0] == "L"
-        and _has_multiplier(context, side)
-        and _looks_like_a_lagrangian(context, side)
-    ):
-        Evaluator(_own_scope(context, side)).number(side)
-        return unjudged(
-            "It is the Lagrangian of no primal that was read, and of none of our models.",
-            "lagrangian",
-            True,
-        )
-    return links[0] if links else None
+    if links:
+        return links[0]
+    is_definition = is_first and _is_L(head) and _has_multiplier(context, side)
+    if is_definition and _looks_like_a_lagrangian(context, side):
+        Evaluator(_own_scope(context, side)).number(side)  # It raises if this has no meaning.
+        words = "It is the Lagrangian of no primal that was read, and of none of our models."
+        return unjudged(words, "lagrangian", is_unread=True)
+    return None
 
 
 def _read(primal: Primal, side: Tokens) -> tuple[Scope, Formula]:
@@ -141,7 +143,7 @@ def _read(primal: Primal, side: Tokens) -> tuple[Scope, Formula]:
 
 def _remark(context: Context, primal: Primal, formula: Formula) -> Remark | None:
     """None unless it has the form of a Lagrangian, in this primal's data and variables."""
-    program = primal.duality.primal if primal.duality else primal.program
+    program = primal.dualised
     written = Program(formula, (), tuple(sorted(variables_in(formula))))
     multipliers = set(written.variables) - set(program.variables)
     has_arrays = all(v in written.variables for v in program.variables if v.axes)
@@ -156,79 +158,63 @@ def _remark(context: Context, primal: Primal, formula: Formula) -> Remark | None
 
 
 def _line(head: Head, formula: Formula) -> Words:
-    return lambda n: (
-        f"{n.name(head[0])} = " * bool(head) + n.formula(formula) if head else n.formula(formula)
-    )
+    return lambda n: f"{n.name(head[0])} = {n.formula(formula)}" if head else n.formula(formula)
 
 
-def _enter(
-    context: Context, primal: Primal, scope: Scope, lagrangian: Formula, head: Head
-) -> Frame:
-    program = primal.duality.primal if primal.duality else primal.program
-    lagrangian = completed(lagrangian, program)
-    same = (
-        f for f in context.frames if f.primal is primal and f.conditions.lagrangian == lagrangian
-    )
-    frame = next(same, None) or Frame(primal, Conditions(program, lagrangian), scope)
-    frame.head, primal.has_lagrangian = head or frame.head, True
-    context.enter(primal, frame)
-    return frame
+@dataclass(frozen=True)
+class _Written:
+    """A formula that was read as a Lagrangian of this primal. `place` is where it stands."""
+
+    primal: Primal
+    scope: Scope
+    formula: Formula
+    head: Head
+    place: str
+
+    def enter(self, context: Context, lagrangian: Formula) -> Frame:
+        primal = self.primal
+        conditions = Conditions(primal.dualised, completed(lagrangian, primal.dualised))
+        frames = context.frames_of(primal)
+        same = (f for f in frames if f.conditions.lagrangian == conditions.lagrangian)
+        frame = next(same, None) or Frame(primal, conditions, self.scope)
+        frame.head, primal.has_lagrangian = self.head or frame.head, True
+        context.enter(primal, frame)
+        return frame
 
 
-def _right(
-    context: Context,
-    primal: Primal,
-    scope: Scope,
-    formula: Formula,
-    head: Head,
-    side: Tokens,
-    more: str,
-) -> Judgement:
+def _right(context: Context, written: _Written, more: str = "") -> Judgement:
     def enter() -> None:
-        context.support(primal, place_of(side[0]))
-        _enter(context, primal, scope, formula, head)
+        context.support(written.primal, written.place)
+        written.enter(context, written.formula)
 
-    words = f"It is the Lagrangian of {primal.title}. {more}".strip()
-    return Judgement("lagrangian", VERIFIED, words, scope, _line(head, formula), then=enter)
+    words = f"It is the Lagrangian of {written.primal.title}. {more}".strip()
+    reading = _line(written.head, written.formula)
+    return Judgement("lagrangian", VERIFIED, words, written.scope, reading, then=enter)
 
 
-def _wrong(
-    context: Context,
-    primal: Primal,
-    scope: Scope,
-    formula: Formula,
-    remark: Remark,
-    head: Head,
-    side: Tokens,
-) -> Judgement:
-    expected = remark.expected
-    assert isinstance(expected, Formula) or remark.verdict == VERIFIED
+def _wrong(context: Context, written: _Written, remark: Remark) -> Judgement:
+    primal, formula, expected = written.primal, written.formula, remark.expected
     if not isinstance(expected, Formula):
-        return _right(context, primal, scope, formula, head, side, remark.message)
-    program = primal.duality.primal if primal.duality else primal.program
-    right = Conditions(program, completed(expected, program))
+        return _right(context, written, remark.message)
 
     def enter() -> None:
-        frame = _enter(context, primal, scope, expected, head)
-        multipliers = sorted(variables_in(formula) - set(program.variables))
-        slipped = Conditions(primal_within(formula, multipliers, program), formula)
-        frame.slips.append((place_of(side[0]), slipped))
+        multipliers = sorted(variables_in(formula) - set(primal.dualised.variables))
+        slipped = Conditions(primal_within(formula, multipliers, primal.dualised), formula)
+        written.enter(context, expected).slips.append((written.place, slipped))
 
-    judgement = Judgement("lagrangian", REFUTED, "", scope, _line(head, formula), is_unread=True)
-    for frame in (frame for frame in context.frames if frame.primal is primal):
+    reading = _line(written.head, formula)
+    judgement = Judgement("lagrangian", INCONCLUSIVE, "", written.scope, reading, is_unread=True)
+    for frame in context.frames_of(primal):
         if words := frame.slip_behind(lambda conditions: conditions.lagrangian == formula):
-            return replace(judgement, verdict="inconclusive", message=words)
-    return replace(
-        judgement,
-        message=f"It is not the Lagrangian of {primal.title}. {remark.message}",
-        correction=_line(head, expected),
-        confirm=partial(differing_values, right, formula, expected, "L", at_optimum=False),
-        then=enter,
-    )
+            return replace(judgement, message=words)
+    words = f"It is not the Lagrangian of {primal.title}. {remark.message}"
+    right = Conditions(primal.dualised, completed(expected, primal.dualised))
+    confirm = partial(differing_values, right, formula, expected, "L")
+    return judgement.refuted(words, _line(written.head, expected), confirm, then=enter)
 
 
 def differing_values(
-    conditions: Conditions, found: Formula, expected: Formula, name: str, at_optimum: bool
+    conditions: Conditions, found: Formula, expected: Formula, name: str, at_optimum: bool = False
 ) -> Counterexample | None:
     indices = (found - expected).free_indices
 
@@ -241,11 +227,8 @@ def differing_values(
         return f"At {where} {name} is {values[0]}, but your formula gives {values[1]}:"
 
     known = {*conditions.builder.symbols, *conditions.primal.variables, *conditions.multipliers}
-    is_known = all(
-        symbol in known or symbol in SIZES.values() or symbol.name == FEATURES
-        for symbol in found.symbols
-    )
-    return conditions.counterexample(fault, at_optimum) if is_known else None
+    known |= {M, D, *SIZES.values()}
+    return conditions.counterexample(fault, at_optimum) if found.symbols <= known else None
 
 
 def _links(context: Context, side: Tokens, head: Head, is_first: bool) -> list[Judgement]:
@@ -283,45 +266,37 @@ def _link(
     function = conditions.dual_function
     # Under a name of its own, the dual function may be negated or scaled.
     is_free = is_dual_function and (head is None or head != frame.head)
-    factor = best_factor(formula, function, any_sign=True) if is_free else Formula.number(1)
+    factor = best_factor(formula, function, any_sign=True) if is_free else ONE
     plain = formula * factor.inverse()
     only_numbers_differ = gap([differing_terms("", plain, conditions.lagrangian)]) not in (None, 0)
     if conditions.is_lagrangian(plain) and (frame.is_stationary or not only_numbers_differ):
-        what = "the dual function" if is_dual_function else "the Lagrangian"
+        what = DUAL_FUNCTION if is_dual_function else "the Lagrangian"
         times = "" if plain == formula else f"{OwnText(scope.looks).formula(factor)} times "
         given = "" if is_dual_function or plain == conditions.lagrangian else ", given stationarity"
-        return replace(judgement, message=f"It is {times}{what} of {frame.primal.title}{given}.")
-    if words := frame.slip_behind(
-        lambda slipped: slipped.is_lagrangian(plain) or slipped.is_lagrangian(-plain)
-    ):
-        return replace(judgement, verdict="inconclusive", message=words)
-
+        words = f"It is {times}{what} of {frame.primal.title}{given}."
+        return replace(judgement, message=words, basis=STATIONARITY if given else what)
+    if slip := frame.slip_behind(lambda slipped: any(map(slipped.is_lagrangian, (plain, -plain)))):
+        return replace(judgement, verdict=INCONCLUSIVE, message=slip)
     is_named = head is not None and frame.head is not None and head[0] == frame.head[0]
-    is_near = (
-        len(plain.terms) == len(function.terms) > 1
-        and len((plain - function).terms) <= 2
-        and any(len(s.axes) == 2 for s in plain.symbols)
-    )
-    if not (is_named or not is_first or (is_dual_function and is_near)):
-        return None
+    if is_first and not is_named and not (is_dual_function and _is_near(plain, function)):
+        return None  # Nothing says that it was meant for the Lagrangian.
     expected = _likeliest(conditions, plain) * factor
     difference = differing_terms("formula", formula, expected).words("Your", "the right one")
+    words = f"It is not the value of the Lagrangian of {frame.primal.title}. {difference}."
 
     def remember() -> None:
         frame.slips.append((place_of(side[0]), replace(frame.latest, value=plain)))
 
-    is_identity = only_numbers_differ and not frame.is_stationary
+    at_optimum = frame.is_stationary or not only_numbers_differ
     value = conditions.lagrangian * factor
-    return replace(
-        judgement,
-        verdict=REFUTED,
-        message=f"It is not the value of the Lagrangian of {frame.primal.title}. {difference}.",
-        correction=_line(head, expected),
-        confirm=partial(
-            differing_values, conditions, formula, value, "the right value", not is_identity
-        ),
-        then=remember,
-    )
+    confirm = partial(differing_values, conditions, formula, value, "the right value", at_optimum)
+    return judgement.refuted(words, _line(head, expected), confirm, then=remember)
+
+
+def _is_near(formula: Formula, function: Formula) -> bool:
+    has_points = any(len(symbol.axes) == 2 for symbol in formula.symbols)
+    has_its_length = len(formula.terms) == len(function.terms) > 1
+    return has_points and has_its_length and len((formula - function).terms) <= NEAR
 
 
 def _likeliest(conditions: Conditions, formula: Formula) -> Formula:
@@ -355,22 +330,23 @@ def _of_our_models(
     known = nearest_model(program, False)
     if known is None or not known.is_exact:
         return None
-    theirs = own.known if own is not None and own.known and own.known.is_exact else None
-    is_textbook = known.match.factor == Formula.number(1) and not known.values
-    if own is not None and not (
-        theirs
-        and theirs.title == known.title
-        and is_textbook
-        and not (program.cost - own.program.cost).holding(multipliers)
-        and known.match.meanings == theirs.match.meanings
-        and own.program.cost != program.cost
-    ):
+    if own is not None and not _is_rescaled(own, program, known):
         return None
     scope.looks |= looks_of(side, scope)
-    primal = Primal(
-        program, dualise(program), scope, known.words(OwnText(scope.looks)), known, is_assumed=True
+    title = known.words(OwnText(scope.looks))
+    primal = Primal(program, dualise(program), scope, title, known, is_assumed=True)
+    return _right(context, _Written(primal, scope, formula, head, place_of(side[0])))
+
+
+def _is_rescaled(own: Primal, program: Program, known: Known) -> bool:
+    """Whether the author's primal is this one times a number, in a model with no C to change."""
+    if own.known is None or not own.known.is_exact or own.program.cost == program.cost:
+        return False
+    is_same_model = (own.known.title, own.known.match.meanings) == (
+        known.title,
+        known.match.meanings,
     )
-    return _right(context, primal, scope, formula, head, side, "")
+    return is_same_model and known.match.factor == ONE and not known.values
 
 
 def _take_roles(scope: Scope, formula: Formula, declared: Scope) -> list[Symbol]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cvxsvm.symbolic.formula import ROWS, VARIABLE, Symbol, kind_of
 from cvxsvm.symbolic.latex.evaluation import Scope
-from cvxsvm.symbolic.notation import TEXT, Latex, Notation
+from cvxsvm.symbolic.notation import LETTERS, TEXT, Latex, Notation
 from cvxsvm.symbolic.program import Program, data_of
 
 ROLES = {
@@ -21,23 +21,26 @@ ROLES = {
 }
 
 
-class OwnText(Notation):
+class _Own(Notation):
+    """With the author's letters for the rows, and ours where those run out."""
+
+    def __init__(self, looks: Mapping[str, str]) -> None:
+        theirs = looks.get("indices", "")
+        taken = {*theirs, looks.get("size")}
+        ours = {axis: "".join(c for c in LETTERS[axis] if c not in taken) for axis in LETTERS}
+        self.looks, self.alphabets = looks, ours | {ROWS: theirs + ours[ROWS]}
+
+
+class OwnText(_Own):
     """Plain text, with the author's letter for the number of rows."""
 
-    def __init__(self, looks: Mapping[str, str]) -> None:
-        self.looks = looks
-
     def name(self, name: str, letters: str = "") -> str:
-        return super().name(
-            self.looks.get("size", name) if (name, letters) == (ROWS, "") else name, letters
-        )
+        is_size = (name, letters) == (ROWS, "")
+        return super().name(self.looks.get("size", name) if is_size else name, letters)
 
 
-class OwnLatex(Latex):
+class OwnLatex(_Own, Latex):
     """With the author's fonts, places of indices, limits of sums, and kernel or feature map."""
-
-    def __init__(self, looks: Mapping[str, str]) -> None:
-        self.looks = looks
 
     def name(self, name: str, letters: str = "") -> str:
         look = self.looks.get("size" if (name, letters) == (ROWS, "") else name)
@@ -50,12 +53,12 @@ class OwnLatex(Latex):
         return look.replace("#", letters)
 
     def sigma(self, letter: str, is_only_index: bool) -> str:
-        if letter in "ijpq" and "size" in self.looks:
+        if letter in self.alphabets[ROWS] and "size" in self.looks:
             return rf"\sum_{{{letter}=1}}^{{{self.looks['size']}}}"
         return super().sigma(letter, is_only_index)
 
     def inner(self, left: str, right: str) -> str:
-        points = [self.name("x", letter) for letter in "ijpq"]
+        points = [self.name("x", letter) for letter in self.alphabets[ROWS]]
         if "kernel" in self.looks and left in points and right in points:
             return f"{self.looks['kernel']}({left}, {right})"
         if "phi" in self.looks:
@@ -76,13 +79,12 @@ def program_line(program: Program, n: Notation) -> str:
 def facing_as(expected: Program, written: Program) -> Program:
     """The right program as a minimum or a maximum, whichever changes less of what was written."""
     negated = replace(expected, objective=-expected.objective, maximise=not expected.maximise)
-    return max(
-        (expected, negated),
-        key=lambda p: (
-            len(p.objective.terms.items() & written.objective.terms.items()),
-            p.maximise == written.maximise,
-        ),
-    )
+
+    def likeness(program: Program) -> tuple[int, bool]:
+        shared = program.objective.terms.items() & written.objective.terms.items()
+        return len(shared), program.maximise == written.maximise
+
+    return max(expected, negated, key=likeness)
 
 
 def roles_in(program: Program, scope: Scope) -> str:

@@ -5,10 +5,19 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
-from cvxsvm.derivation.notes.context import Context, Judgement, Primal, mended, place_of, unjudged
+from cvxsvm.derivation.notes.context import (
+    UNNAMED,
+    Context,
+    Judgement,
+    Primal,
+    mended,
+    place_of,
+    unjudged,
+)
 from cvxsvm.derivation.notes.known_models import NEAR, Known, nearest_model
 from cvxsvm.derivation.notes.spelling import OwnText, facing_as, program_line, roles_in
 from cvxsvm.derivation.steps.check_steps import judge
@@ -28,12 +37,11 @@ from cvxsvm.symbolic.latex.definitions import KERNELS, kernels_in
 from cvxsvm.symbolic.latex.evaluation import Malformed, NotSquared, Scope
 from cvxsvm.symbolic.latex.roles import has_pairs, has_square, is_greek, new_symbols, stem
 from cvxsvm.symbolic.latex.scripts import GREATEST, HINGE
-from cvxsvm.symbolic.latex.stated_programs import Read, Stated, read_stated
+from cvxsvm.symbolic.latex.stated_programs import NORM, Read, Stated, read_stated
 from cvxsvm.symbolic.latex.statements import Statement
-from cvxsvm.symbolic.latex.tokens import SUBJECT_TO, SUM, Token, Tokens, shape
+from cvxsvm.symbolic.latex.tokens import SUM, Token, Tokens, shape
 from cvxsvm.symbolic.program import Program, data_of, variables_in
 
-NORM = r"\|aT?\|_?"
 SAME_OPTIMUM = " Its objective has the same optimum as ½‖w‖², and is taken for that."
 
 
@@ -46,7 +54,7 @@ def judge_program(context: Context, stated: Stated) -> Judgement | None:
         for k, part in enumerate(parts if _is_of_an_svm(stated) else []):
             found = mended(fault, part, partial(_with_part, context, stated, k))
             if found and isinstance(fault, NotSquared):
-                return replace(found, then=partial(setattr, context, "is_hidden", True))
+                return replace(found, then=context.hide)
             if found:
                 return replace(found, culprit=part[0] if k else None)
         reason: InputError = fault
@@ -55,7 +63,7 @@ def judge_program(context: Context, stated: Stated) -> Judgement | None:
     if not _is_of_an_svm(stated):
         return None
     kind = "dual" if _is_dual(context, stated) else "primal"
-    hide = partial(setattr, context, "is_hidden", True) if kind == "primal" else None
+    hide = context.hide if kind == "primal" else None
     if isinstance(reason, Malformed) and any(t.letters for side in stated.sides for t in side):
         return Judgement(kind, REFUTED, str(reason), then=hide)
     return replace(unjudged(f"It cannot be read. {reason}", kind, is_unread=True), then=hide)
@@ -76,22 +84,16 @@ def _has_hinge(stated: Stated) -> bool:
 def _is_of_an_svm(stated: Stated) -> bool:
     """By its looks alone, for a program that could not be read."""
     marks, stems = shape(stated.objective), set(map(stem, stated.names))
-    is_quadratic = (
-        has_pairs(stated.objective)
-        or has_square(stated.objective)
-        or re.search("ΣΣ|T[aA].*[a(]", marks)
-    )
+    has_products = has_pairs(stated.objective) or re.search("ΣΣ|T[aA].*[a(]", marks)
+    is_quadratic = has_products or has_square(stated.objective)
     has_data = "y" in stems or (SUM in marks and stems & {"x", "X", *KERNELS})
-    is_marked = any(constraint.follows(SUBJECT_TO) for constraint in stated.constraints)
-    is_whole = is_marked or (stated.sense and (stated.constraints or _has_hinge(stated)))
+    is_whole = stated.is_marked or (stated.sense and (stated.constraints or _has_hinge(stated)))
+    if not (is_quadratic and has_data and is_whole):
+        return False
     is_smo = any(re.search("_[1-9]", name) and stem(name) != "C" for name in stated.names)
     is_geometry = any(re.search(rf"\)\({NORM}\)|/{NORM}", shape(side)) for side in stated.sides)
-    is_general = (
-        any(token.text in ("f", "g", "h") for token in stated.objective) and "y" not in stems
-    )
-    return bool(is_quadratic and has_data and is_whole) and not (
-        is_smo or is_geometry or is_general
-    )
+    has_functions = any(token.text in ("f", "g", "h") for token in stated.objective)
+    return not (is_smo or is_geometry or (has_functions and "y" not in stems))
 
 
 def _multipliers(context: Context) -> set[str]:
@@ -113,7 +115,7 @@ def _is_dual(context: Context, stated: Stated) -> bool:
 
 def _judged(context: Context, stated: Stated) -> Judgement | None:
     if stated.listed and not stated.listed & stated.names:
-        if any(constraint.follows(SUBJECT_TO) for constraint in stated.constraints):
+        if stated.is_marked:
             raise InputError("It has none of the variables that stand under its min or max.")
         return None  # such as the dual function under the inf over w that gave it
     if _is_dual(context, stated):
@@ -127,26 +129,8 @@ def _judged(context: Context, stated: Stated) -> Judgement | None:
     return None if is_lagrangian or is_wolfe_dual else _primal(context, stated)
 
 
-def _as_square(stated: Stated) -> Stated | None:
-    """max 2/‖w‖ and min ‖w‖ as min ½‖w‖²."""
-    marks = shape(stated.objective)
-    is_width = re.fullmatch(rf"F\(0\)\({NORM}\)|0/{NORM}", marks)
-    is_length = re.fullmatch(rf"(F\(0\)\(0\))?{NORM}|F\({NORM}\)\(0\)", marks)
-    is_euclidean = all(token.text == "2" for token in stated.objective if token.kind == "_")
-    if not (stated.sense and (is_width or is_length) and is_euclidean):
-        return None
-    start = marks.index("|")
-    made = stated.objective[0].made
-    square = [made("0", "0.5"), *stated.objective[start : start + 3], made("p", "2")]
-    return replace(
-        stated,
-        sense="min" if (stated.sense == "max") == bool(is_width) else "max",
-        objective=square,
-    )
-
-
 def _primal(context: Context, stated: Stated) -> Judgement | None:
-    square = _as_square(stated)
+    square = stated.as_square()
     read = read_stated(square or stated, context.declared)
     program, scope = read.program, read.scope
     scope.symbols |= {v.name: v for v in program.variables if v.name not in scope.symbols}
@@ -171,29 +155,23 @@ def _primal(context: Context, stated: Stated) -> Judgement | None:
     elif not is_unread:
         verdict, words = INCONCLUSIVE, "It is none of our models, and is taken as your own."
     if known is not None and known.is_near:
-        meant = _meant(program, known)
-        primal.meant = primal.meant or Primal(
-            meant, dualise(meant), scope, known.words(OwnText(scope.looks)), known
-        )
+        meant, title = _meant(program, known), known.words(OwnText(scope.looks))
+        primal.meant = primal.meant or Primal(meant, dualise(meant), scope, title, known)
         words += f" It is close to {known.title}: {_slip(program, meant, known)}."
         is_unread = True  # until a Lagrangian or a dual shows which of the two is meant
-    words += SAME_OPTIMUM * bool(square) + f" ({roles_in(program, scope)})"
+    words += f"{SAME_OPTIMUM if square else ''} ({roles_in(program, scope)})"
 
     def enter() -> None:
         context.enter(primal)
-        context.stated[primal].append(judgement)
+        context.stated[judgement] = primal
 
-    judgement = Judgement(
-        "primal",
-        verdict,
-        words,
-        scope,
-        partial(program_line, program),
-        then=enter,
-        program=program,
-        is_unread=is_unread,
-    )
+    judgement = _about(read, "primal", verdict, words, then=enter, is_unread=is_unread)
     return judgement
+
+
+def _about(read: Read, kind: str, verdict: str, words: str, **more: Any) -> Judgement:
+    reading = partial(program_line, read.program)
+    return Judgement(kind, verdict, words, read.scope, reading, program=read.program, **more)
 
 
 def _meant(program: Program, known: Known) -> Program:
@@ -248,12 +226,10 @@ def _read_dual(stated: Stated, scope: Scope) -> Read:
     if stated.sense is None:
         program = read.program
         squares = [
-            c
-            for part in program.objective.split()
-            for c in part.terms.values()
-            if part.degree(program.variables) == 2
+            part for part in program.objective.split() if part.degree(program.variables) == 2
         ]
-        read = replace(read, program=replace(program, maximise=bool(squares) and squares[0] < 0))
+        is_concave = bool(squares) and min(squares[0].terms.values()) < 0
+        read = replace(read, program=replace(program, maximise=is_concave))
     return read
 
 
@@ -262,7 +238,7 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
     wrong: list[tuple[Primal, Read, Remark]] = []
     for primal in context.candidates():
         scope = primal.data_scope(tokens, with_variables=False)
-        for frame in (frame for frame in context.frames if frame.primal is primal):
+        for frame in context.frames_of(primal):
             scope.symbols |= {v.name: v for v in frame.conditions.multipliers}
         try:
             read = _read_dual(stated, scope)
@@ -275,11 +251,8 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
         remark = dual_remark(read.program, primal.duality.dual)
         if remark.verdict == VERIFIED:
             right = _right_dual(context, primal, read, remark)
-            if (
-                wrong
-                and (primal.has_dual or wrong[0][0].has_lagrangian)
-                and _awaits_its_dual(context, wrong[0][0], read)
-            ):
+            is_doubtful = wrong and (primal.has_dual or wrong[0][0].has_lagrangian)
+            if is_doubtful and _awaits_its_dual(context, wrong[0][0], read):
                 otherwise = _wrong_dual(context, *wrong[0])
                 return replace(right, then=None, unless=(wrong[0][0], otherwise))
             return right
@@ -288,6 +261,10 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
     if wrong and not context.is_hidden:
         primal, read, remark = min(wrong, key=lambda found: _distance(found[2]))
         return _wrong_dual(context, primal, read, remark) if stated.sense else None
+    return _dual_of_our_models(context, stated)
+
+
+def _dual_of_our_models(context: Context, stated: Stated) -> Judgement | None:
 
     read = _read_dual(stated, context.declared)
     known = nearest_model(read.program, True)
@@ -307,15 +284,7 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
     if stated.sense is None:
         return None
     words = "It is the dual of no primal that was read, and of none of our models."
-    return Judgement(
-        "dual",
-        INCONCLUSIVE,
-        words,
-        read.scope,
-        partial(program_line, read.program),
-        program=read.program,
-        is_unread=True,
-    )
+    return _about(read, "dual", INCONCLUSIVE, words, is_unread=True)
 
 
 def _awaits_its_dual(context: Context, primal: Primal, read: Read) -> bool:
@@ -333,20 +302,12 @@ def _may_have_equalities(primal: Primal, remark: Remark) -> bool:
 
 
 def _our_primal(known: Known, scope: Scope) -> Primal:
-    data = {
-        name: symbol for name, symbol in scope.symbols.items() if symbol in data_of(known.primal)
-    }
-    symbols = {"x": next(s for s in known.primal.symbols if len(s.axes) == 2)} | data
-    symbols |= {v.name: v for v in known.primal.variables if v.name not in scope.symbols}
-    title = known.words(OwnText(scope.looks))
-    return Primal(
-        known.primal,
-        dualise(known.primal),
-        Scope(symbols, scope.looks),
-        title,
-        known,
-        is_assumed=True,
-    )
+    primal = known.primal
+    symbols = {"x": next(symbol for symbol in primal.symbols if len(symbol.axes) == 2)}
+    symbols |= {name: s for name, s in scope.symbols.items() if s in data_of(primal)}
+    symbols |= {v.name: v for v in primal.variables if v.name not in scope.symbols}
+    title, ours = known.words(OwnText(scope.looks)), Scope(symbols, scope.looks)
+    return Primal(primal, dualise(primal), ours, title, known, is_assumed=True)
 
 
 def _distance(remark: Remark) -> int:
@@ -361,13 +322,12 @@ def _right_dual(context: Context, primal: Primal, read: Read, remark: Remark) ->
     def enter() -> None:
         context.support(primal, place_of(read.stated.objective[0]))
         primal.has_dual = True
-        named = {v for f in context.frames if f.primal is primal for v in f.conditions.multipliers}
-        is_plain = not differences(
-            program, derived.substituted(match.meanings).scaled(match.factor)
-        )
+        named = {v for f in context.frames_of(primal) for v in f.conditions.multipliers}
+        expected = derived.substituted(match.meanings).scaled(match.factor)
+        is_plain = not differences(program, expected)
         frame = None
         if is_plain and primal.frame and not set(program.variables) <= named:
-            meanings = {v._replace(name=v.name + "′"): f for v, f in match.meanings.items()}
+            meanings = {v._replace(name=v.name + UNNAMED): f for v, f in match.meanings.items()}
             frame = primal.frame.renamed(meanings, read.scope.extended(primal.scope.symbols))
         context.enter(primal, frame)
 
@@ -375,33 +335,23 @@ def _right_dual(context: Context, primal: Primal, read: Read, remark: Remark) ->
     if program.maximise != derived.maximise:
         direction = "maximum" if program.maximise else "minimum"
         words = f"It is the dual of {primal.title}, negated and written as a {direction}."
-    n = OwnText(read.scope.looks)
-    words += f" Its objective is scaled by {n.formula(match.factor)}." * (match.factor != ONE)
-    words += _turned(match) + f" ({roles_in(program, read.scope)})" * (
-        primal not in context.primals
-    )
-    return Judgement(
-        "dual",
-        VERIFIED,
-        words,
-        read.scope,
-        partial(program_line, program),
-        then=enter,
-        program=program,
-    )
+    if match.factor != ONE:
+        words += f" Its objective is scaled by {OwnText(read.scope.looks).formula(match.factor)}."
+    words += _turned(match)
+    if primal not in context.primals:
+        words += f" ({roles_in(program, read.scope)})"
+    return _about(read, "dual", VERIFIED, words, then=enter)
 
 
 def _wrong_dual(context: Context, primal: Primal, read: Read, remark: Remark) -> Judgement:
     program, place = read.program, place_of(read.stated.objective[0])
     assert primal.duality is not None
-    judgement = Judgement(
-        "dual", INCONCLUSIVE, "", read.scope, partial(program_line, program), program=program
-    )
+    judgement = _about(read, "dual", INCONCLUSIVE, "")
 
     def is_same(other: Program) -> bool:
         return dual_remark(program, other).verdict == VERIFIED
 
-    for frame in (frame for frame in context.frames if frame.primal is primal):
+    for frame in context.frames_of(primal):
         if words := frame.slip_behind(lambda conditions: is_same(conditions.dual())):
             return replace(judgement, message=words)
     for earlier, other in context.wrong_duals[-3:]:
@@ -409,12 +359,10 @@ def _wrong_dual(context: Context, primal: Primal, read: Read, remark: Remark) ->
             return replace(judgement, message=f"It repeats the slip at {earlier}.")
 
     expected = remark.expected if isinstance(remark.expected, Program) else primal.duality.dual
-    return replace(
-        judgement,
-        verdict=REFUTED,
-        message=f"It is not the dual of {primal.title}. {remark.message}".strip(),
-        correction=partial(program_line, facing_as(expected, program)),
-        confirm=partial(_counterexample, primal.duality.primal, program, remark),
+    return judgement.refuted(
+        f"It is not the dual of {primal.title}. {remark.message}".strip(),
+        partial(program_line, facing_as(expected, program)),
+        partial(_counterexample, primal.duality.primal, program, remark),
         then=partial(context.wrong_duals.append, (place, program)),
         culprit=_culprit(read, remark.match),
         is_unread=True,
@@ -426,10 +374,9 @@ def _culprit(read: Read, match: Match | None) -> Token | None:
     first = match.differences[0] if match and match.differences else None
     if isinstance(first, ConstraintDifference) and first.found is not None:
         for statement in read.stated.constraints:
+            only = replace(read.stated, constraints=(statement,))
             try:
-                alone = read_stated(
-                    replace(read.stated, constraints=(statement,)), read.scope, True
-                )
+                alone = read_stated(only, read.scope, is_dual=True)
             except InputError:
                 continue
             if any(same_constraint(first.found, c) for c in alone.program.constraints):

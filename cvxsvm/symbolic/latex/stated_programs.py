@@ -41,6 +41,7 @@ from cvxsvm.symbolic.reader import Assembly, Relation, relation
 from cvxsvm.symbolic.tensor import ClassRows, Tensor, Unreadable
 
 MOST_CONSTRAINTS = 23
+NORM = r"\|aT?\|_?"  # the shape of ‖w‖
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,24 @@ class Stated:
     @property
     def names(self) -> set[str]:
         return {token.text for side in self.sides for token in side if token.kind == NAME}
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether "s.t." stands before a constraint."""
+        return any(constraint.follows(SUBJECT_TO) for constraint in self.constraints)
+
+    def as_square(self) -> Stated | None:
+        """max 2/‖w‖ and min ‖w‖ as min ½‖w‖², which has the same optimum."""
+        marks = shape(self.objective)
+        is_width = bool(re.fullmatch(rf"F\(0\)\({NORM}\)|0/{NORM}", marks))
+        is_length = re.fullmatch(rf"(F\(0\)\(0\))?{NORM}|F\({NORM}\)\(0\)", marks)
+        is_euclidean = all(token.text == "2" for token in self.objective if token.kind == "_")
+        if not (self.sense and (is_width or is_length) and is_euclidean):
+            return None
+        start, made = marks.index("|"), self.objective[0].made
+        square = [made("0", "0.5"), *self.objective[start : start + 3], made("p", "2")]
+        sense = "min" if (self.sense == "max") == is_width else "max"
+        return replace(self, sense=sense, objective=square)
 
     def expanded(self, expand: Expand) -> Stated:
         """With the functions and matrices that the text defines. A letter such as w or C stays."""
@@ -152,11 +171,13 @@ def read_stated(stated: Stated, known: Scope, is_dual: bool = False) -> Read:
 
 
 def looks_of(tokens: Tokens, scope: Scope) -> dict[str, str]:
-    """How the author writes each symbol, the number of rows, and an inner product of points."""
-    looks = {}
-    for token, after in sorted(
-        zip(tokens, [*tokens[1:], *tokens[:1]]), key=lambda p: bool(p[0].letters)
-    ):
+    """How the author writes each symbol, the rows' indices and number, and an inner product."""
+    looks, pairs = {}, zip(tokens, [*tokens[1:], *tokens[:1]])
+    by_row = (t for t in tokens if (s := scope.symbol(t.text)) and s.axes[:1] == (ROWS,))
+    letters = [t.letters[0] for t in by_row if t.letters and len(t.letters[0]) == 1]
+    if letters:
+        looks["indices"] = "".join(dict.fromkeys(letters))
+    for token, after in sorted(pairs, key=lambda pair: bool(pair[0].letters)):
         symbol = scope.symbols.get(token.text)
         if token.kind == SUM and token.text:
             looks["size"] = token.text
@@ -247,7 +268,8 @@ def read_latex(text: str, symbols: Mapping[str, str] | None = None) -> Read:
         s for s in statements[place + 1 :] if not is_definition(s, stated) and len(s.tokens) > 1
     ]
     stated = replace(stated, constraints=(*stated.constraints, *rest))
-    return read_stated(stated.expanded(Definitions(statements).at(place)), scope_of(symbols))
+    stated = stated.expanded(Definitions(statements).at(place))
+    return read_stated(stated.as_square() or stated, scope_of(symbols))
 
 
 def is_definition(statement: Statement, stated: Stated) -> bool:
