@@ -458,3 +458,50 @@ def test_no_damage_stops_the_run(edits):
     result = check_notes(text=text)
     assert all(1 <= finding.line <= 3 for finding in result.findings) and str(result)
     assert json.loads(json.dumps(result.to_dict()))["verdict"] == result.verdict
+
+
+GRADIENT = r"\frac{\partial L}{\partial w} = w - \sum_i \alpha_i y_i x_i"
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        [SOFT, LAGRANGIAN, r"\mu_i = \alpha_i = 0"],
+        [HARD, rf"g(\alpha) = {VALUE}", r"\max_{\alpha_i \ge 0} g(\alpha)", HARD_DUAL],
+    ],
+)
+def test_a_case_or_a_dual_function_by_name_is_no_error(formulas):
+    assert refuted(notes(*formulas)) == []
+
+
+def test_the_lagrangian_keeps_its_name_beside_the_dual_functions():
+    least = LAGRANGIAN.replace("L =", r"g(\alpha, \mu) = \inf_{w,b,\xi}")
+    assert notes(SOFT, LAGRANGIAN, least, GRADIENT).findings[-1].verdict == "verified"
+    assert refuted(notes(SOFT, LAGRANGIAN, least, GRADIENT.replace("w -", "w +"))) == [7]
+
+
+@pytest.mark.parametrize(
+    "label", ["(关系2)", r"(complementary\ slackness)", r"\quad (\text{KKT 3})"]
+)
+def test_an_equations_name_is_no_part_of_it(label):
+    assert notes(SOFT, LAGRANGIAN, r"\mu_i \xi_i = 0" + label).findings[-1].verdict == "verified"
+    assert refuted(notes(SOFT, LAGRANGIAN, r"\alpha_i \xi_i = 0" + label)) == [5]
+
+
+def test_a_macro_from_another_file_is_named():
+    (finding,) = notes(HARD.replace(r"\|w", r"\|\V{w}")).findings
+    assert finding.kind == "primal" and r"It has \V" in finding.message
+
+
+def test_a_correction_has_the_authors_index_letters():
+    primal = re.sub(r"_i\b", "_n", SOFT)
+    dual = re.sub(r"_j\b", "_m", re.sub(r"_i\b", "_n", DUAL))
+    correction = notes(primal, dual.replace("y_n y_m", "")).findings[-1].correction
+    assert set(re.findall(r"_\{([a-z])\}", correction)) == {"n", "m"}
+    assert notes(primal, correction).ok
+
+
+@pytest.mark.parametrize("width", [r"\frac{2}{\|w\|}", r"1/\|w\|_2^2"])
+def test_derive_takes_the_widest_margin(width):
+    text = HARD.replace(r"\min", r"\max").replace(r"\frac12\|w\|^2", width)
+    assert repr(derive(text)) == repr(derive(HARD))

@@ -30,7 +30,7 @@ from cvxsvm.files.lines import decode, read_bytes
 from cvxsvm.symbolic.latex.definitions import Definitions, plain_letters
 from cvxsvm.symbolic.latex.macros import Macro
 from cvxsvm.symbolic.latex.stated_programs import scope_of
-from cvxsvm.symbolic.latex.statements import PASSAGE, Statement, statements_of
+from cvxsvm.symbolic.latex.statements import PASSAGE, Statement, head_of, statements_of
 from cvxsvm.symbolic.latex.tokens import (
     ARROW,
     BLOCK,
@@ -176,6 +176,8 @@ class _Walk:
         is_marked = any(constraint.follows(SUBJECT_TO) for constraint in constraints)
         if judgement is None or (stated.sense is None and not judgement.is_right and not is_marked):
             return False
+        if judgement.verdict == REFUTED and head_of(stated.objective) and not constraints:
+            return False  # In max g(α), g may be −∞ wherever a missing constraint fails.
         later = [s for s in constraints if self.places[s] > place]
         self.taken.update(later)
         marks = {s: [t for t in s.before if t.kind == SUBJECT_TO] for s in later}

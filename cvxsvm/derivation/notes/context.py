@@ -153,9 +153,13 @@ class Frame:
     primal: Primal
     conditions: Conditions
     scope: Scope
-    head: Head = None  # the Lagrangian's
+    heads: set[Head] = field(default_factory=set)  # each way in which the Lagrangian was called
     slips: list[tuple[str, Conditions]] = field(default_factory=list)
     is_stationary: bool = False  # whether the notes have set a derivative to 0 yet
+
+    @property
+    def names(self) -> set[str]:
+        return {head[0] for head in self.heads if head}
 
     @property
     def latest(self) -> Conditions:

@@ -108,7 +108,7 @@ def judge_derivative(context: Context, statement: Statement) -> Judgement:
 
 def _is_of_own_lagrangian(context: Context, statement: Statement) -> bool:
     function = next(filter(None, map(derivative_in, statement.sides)))[0]
-    return any(context.is_own(f) and f.head and f.head[0] == function.text for f in context.frames)
+    return any(context.is_own(f) and function.text in f.names for f in context.frames)
 
 
 def _derivative(context: Context, statement: Statement) -> Judgement | None:
@@ -124,7 +124,7 @@ def _derivative(context: Context, statement: Statement) -> Judgement | None:
     wrong, fault = None, None
     for frame in context.frames:
         variable = frame.scope.symbol(by.text)
-        is_lagrangian = function.text == frame.head[0] if frame.head else stem(function.text) == "L"
+        is_lagrangian = function.text in frame.names or _may_be_called(frame, function.text)
         if not (is_lagrangian and variable and variable in frame.conditions.lagrangian.symbols):
             continue
         try:
@@ -143,6 +143,11 @@ def _derivative(context: Context, statement: Statement) -> Judgement | None:
     if fault is not None and wrong is None:
         raise fault
     return wrong
+
+
+def _may_be_called(frame: Frame, name: str) -> bool:
+    """A Lagrangian is L, even if the notes never said so."""
+    return stem(name) == "L" and not any(stem(own) == "L" for own in frame.names)
 
 
 def _derivative_in(
@@ -308,6 +313,8 @@ def _wrong_condition(
     conditions, formula, remember = frame.conditions, claim.formula, None
     if words := frame.slip_behind(lambda slipped: slipped.reason_for(claim)):
         return replace(unproven, kind="condition", message=words)
+    if not is_strict and len(statement.sides) > 2 and max(map(len, statement.sides)) == 1:
+        return unproven  # α_i = μ_i = 0 names a case.
     if conditions.prices and _is_like_slackness(conditions, claim, statement):
         what, correction = "complementary slackness", _nearest_product(conditions, formula)
     elif (variable := _nearest_equation(conditions, claim, is_strict)) and not _is_product(claim):

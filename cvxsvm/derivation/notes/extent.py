@@ -29,7 +29,7 @@ def program_at(statements: Sequence[Statement], place: int, context: Context) ->
         return opening(statement)
     *heads, objective = statement.sides
     has_square = re.search(r"\|a\|_?p|aTa|ΣΣ|Σ.*(xTx|⟨|a\(a,a\))", shape(objective))
-    names = {frame.head[0] for frame in context.frames if frame.head}
+    names = {name for frame in context.frames for name in frame.names}
     is_marked = any(s.follows(SUBJECT_TO) for s in statements[place + 1 : place + 2])
     is_link = any(head[0].text in names for head in heads if head) and not is_marked
     is_quadratic = has_square or (is_marked and has_pairs(objective))

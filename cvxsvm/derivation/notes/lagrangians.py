@@ -177,7 +177,8 @@ class _Written:
         frames = context.frames_of(primal)
         same = (f for f in frames if f.conditions.lagrangian == conditions.lagrangian)
         frame = next(same, None) or Frame(primal, conditions, self.scope)
-        frame.head, primal.has_lagrangian = self.head or frame.head, True
+        frame.heads.add(self.head)
+        primal.has_lagrangian = True
         context.enter(primal, frame)
         return frame
 
@@ -265,7 +266,7 @@ def _link(
     is_dual_function = not variables & set(conditions.primal.variables)
     function = conditions.dual_function
     # Under a name of its own, the dual function may be negated or scaled.
-    is_free = is_dual_function and (head is None or head != frame.head)
+    is_free = is_dual_function and (head is None or head not in frame.heads)
     factor = best_factor(formula, function, any_sign=True) if is_free else ONE
     plain = formula * factor.inverse()
     only_numbers_differ = gap([differing_terms("", plain, conditions.lagrangian)]) not in (None, 0)
@@ -277,7 +278,7 @@ def _link(
         return replace(judgement, message=words, basis=STATIONARITY if given else what)
     if slip := frame.slip_behind(lambda slipped: any(map(slipped.is_lagrangian, (plain, -plain)))):
         return replace(judgement, verdict=INCONCLUSIVE, message=slip)
-    is_named = head is not None and frame.head is not None and head[0] == frame.head[0]
+    is_named = head is not None and head[0] in frame.names
     if is_first and not is_named and not (is_dual_function and _is_near(plain, function)):
         return None  # Nothing says that it was meant for the Lagrangian.
     expected = _likeliest(conditions, plain) * factor

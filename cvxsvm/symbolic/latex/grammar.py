@@ -54,9 +54,11 @@ class _Lexer(lark.lexer.Lexer):
             elif kind in (CLOSE, RIGHT_ANGLE, "‖") and opened:
                 opened.pop()
             if kind not in TERMINALS:
-                raise Unreadable(
-                    f"It has {source_of([token]) or token.text}, which has no formula here."
+                source = source_of([token]) or token.text
+                fix = (
+                    " If that is your macro, define it in this file." if source[:1] == "\\" else ""
                 )
+                raise Unreadable(f"It has {source}, which has no formula here.{fix}")
             lexeme, last = lark.Token(TERMINALS[kind], ""), kind
             lexeme.value = token
             yield lexeme

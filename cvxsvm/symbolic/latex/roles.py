@@ -40,7 +40,7 @@ def is_greek(name: str) -> bool:
 
 def has_square(tokens: Tokens) -> bool:
     """Whether it seems to hold ‖w‖², in some spelling or under a macro that is not defined."""
-    found = re.finditer(r"(?=(\|a\||a[T*]a|\?ap))", shape(tokens))
+    found = re.finditer(r"(?=(\|\??a\||a[T*]\??a|\?ap))", shape(tokens))
     return any(not any(t.letters for t in tokens[run.start(1) : run.end(1)]) for run in found)
 
 

@@ -69,9 +69,9 @@ class Stated:
     def as_square(self) -> Stated | None:
         """max 2/‖w‖ and min ‖w‖ as min ½‖w‖², which has the same optimum."""
         marks = shape(self.objective)
-        is_width = bool(re.fullmatch(rf"F\(0\)\({NORM}\)|0/{NORM}", marks))
+        is_width = bool(re.fullmatch(rf"F\(0\)\({NORM}p?\)|0/{NORM}p?", marks))
         is_length = re.fullmatch(rf"(F\(0\)\(0\))?{NORM}|F\({NORM}\)\(0\)", marks)
-        is_euclidean = all(token.text == "2" for token in self.objective if token.kind == "_")
+        is_euclidean = all(token.text == "2" for token in self.objective if token.kind in "_p")
         if not (self.sense and (is_width or is_length) and is_euclidean):
             return None
         start, made = marks.index("|"), self.objective[0].made

@@ -92,6 +92,8 @@ def source_of(tokens: Tokens) -> str:
             if (brace := passage.text.find("}", end)) < 0:
                 break
             end = brace + 1
+        if re.match(r"[^{]*\}", passage.text[start:end]):  # as in {w^*}^T
+            start = max(passage.text.rfind("{", 0, start), 0)
         parts.append(passage.text[start:end])
     return "\n".join(line.strip() for part in parts for line in part.splitlines() if line.strip())
 
@@ -131,7 +133,7 @@ def _with_and_without_star(statement: Statement) -> list[Statement]:
 def _without_quantifiers(tokens: Tokens) -> list[Token]:
     """Every statement is for all its free indices, so "i = 1, …, m" says nothing more.
 
-    Nor does the number of an equation.
+    Nor does the number or the name of an equation.
     """
 
     def quantifier(run: Tokens) -> Tokens | None:
@@ -152,7 +154,8 @@ def _without_quantifiers(tokens: Tokens) -> list[Token]:
             low,
             *run[:k],
             high,
-            *bounds[1],
+            *bounds[1][:-1],
+            replace(bounds[1][-1], end=run[-1].end),
         ]
 
     def declaration(run: Tokens) -> Tokens | None:
@@ -169,6 +172,7 @@ def _without_quantifiers(tokens: Tokens) -> list[Token]:
     tokens = rewritten(tokens, r"\(B|B\)", lambda run: [t for t in run if t.kind == BLOCK])
     tokens = rewritten(tokens, QUANTIFIER, quantifier)
     tokens = rewritten(tokens, r"(?<=[a0)p,…])…*\(0([+,]0)?\)(?=[,RB]|$)", equation_number)
+    tokens = rewritten(tokens, r"(?<=[a0)p])\([0a,]*W[W0a,]*\)(?=[,RB]|$)", equation_number)
     tokens = rewritten(
         tokens, "W+a(?=[,RB]|$)", lambda run: run[:-1] if "for" in spelled(run) else None
     )

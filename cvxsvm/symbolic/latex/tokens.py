@@ -115,7 +115,7 @@ SPACES = dict.fromkeys([*_commands(r"\, \; \: ~ enspace thinspace space"), "\\ "
 SPACES |= dict.fromkeys(_commands("quad qquad & &amp; hfill"), WIDE)
 LOOKS = _commands(
     r"limits nolimits displaystyle textstyle scriptstyle \! nonumber notag bf rm it cal sf mit "
-    r"large Large LARGE small normalsize boldmath hline"
+    r"large Large LARGE small normalsize boldmath hline $"
 )
 SIZED = re.compile(r"\\(left|right|middle|[Bb]igg?[lrm]?)")
 HIDING = _commands("tag label color hspace vspace phantom hphantom vphantom textcolor mspace")
