@@ -55,7 +55,8 @@ def options_of(model: str) -> tuple[str, ...]:
     kind = EVERY_MODEL[model]
     choices = (name for name in ("loss", "intercept") if name in inspect.signature(kind).parameters)
     labels = ("positive", "classes") if issubclass(kind, Classifier) else ()
-    return *kind.parameters, *["lam"] * (kind is Problem), *choices, *labels
+    lam = ("lam",) if kind is Problem else ()
+    return *kind.parameters, *lam, *choices, *labels
 
 
 def flag(name: str) -> str:
@@ -194,7 +195,8 @@ class Options:
         for task, model in USUAL_MODEL.items():
             with contextlib.suppress(InputError):
                 replace(self, model=model).checked_model()
-                tasks += [task] * (task != REGRESSION or not self.class_weight)
+                if task != REGRESSION or not self.class_weight:
+                    tasks.append(task)
         return tasks
 
     def facts(self) -> Facts:
@@ -254,7 +256,7 @@ class Options:
         if unused := [name for name in given if name not in vars(kernel)]:
             raise InputError(
                 f"The {kernel.name} kernel has no --{unused[0]}. Leave it out, or give --kernel "
-                f"{'rbf or ' * (unused[0] == 'gamma')}poly."
+                f"{'rbf or ' if unused[0] == 'gamma' else ''}poly."
             )
         return kernel
 

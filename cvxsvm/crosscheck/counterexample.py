@@ -78,7 +78,9 @@ def _refutation(like: Model, suspects: Mapping[str, str], case: Case) -> Refutat
 def _posed_like(like: Model, case: Case) -> Iterator[Model]:
     """Without weights and then with them. Their sum is a power of two, so nothing is rounded."""
     X, y, C = case.problem.X, case.problem.y, case.problem.C
-    weights = [None] * case.divides_exactly + [case.weights] * (len(y) == 4)
+    weights: list[Any] = [None] if case.divides_exactly else []
+    if len(y) == 4:
+        weights.append(case.weights)
     if len(y) == 8:
         weights.append(case.weights + np.array([0, 0, 0, 0, 1, -1, 1, -1]))
     numbers = {name: C if name == "C" else 1 / 2 if C < 1 else 1 / 4 for name in like.parameters}

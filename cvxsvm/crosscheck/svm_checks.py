@@ -39,7 +39,7 @@ class SVMCrossCheck(CrossCheck):
         """Those that apply to the problem's loss and intercept, in the order of a lecture."""
         problem = self.problem
         primal, dual, both = ("soft_margin",), ("dual",), ("soft_margin", "dual")
-        every = ("hard_margin",) * self.optimum.problem.is_hard + (*both, "hinge")
+        every = PROGRAMS if self.optimum.problem.is_hard else (*both, "hinge")
         classifier = "max(‖w*‖, 1/R) for w, and max(1, max |f*|) for f"
         found = {
             "equal_objectives": Statement("primal = dual = C·m·hinge", "the optimal value", every),

@@ -265,7 +265,7 @@ class _Check:
         objective = ZERO if self.formulas is None else self.formulas.objective
         shift = objective - objective.holding(variables_in(objective))
         plus = f", plus {TEXT.formula(shift)}" if shift else ""
-        return f"your objective is {'minus ' * is_negated}{times}{whose}{plus}"
+        return f"your objective is {'minus ' if is_negated else ''}{times}{whose}{plus}"
 
 
 def _inconclusive(why: Diagnosis, problem: Problem | None, obstacle: str = "") -> DerivationResult:

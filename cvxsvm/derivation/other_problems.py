@@ -45,7 +45,7 @@ class Convention:
         factors = [*numbers, ("C", self.C_power), ("m", self.m_power)]
         above, below = ([n for n, p in factors for _ in range(sign * p)] for sign in (1, -1))
         divisor = " * ".join(below) if len(below) == 1 else f"({' * '.join(below)})"
-        return f"given=lambda C, m: {' * '.join(above) or 1}" + f" / {divisor}" * bool(below)
+        return f"given=lambda C, m: {' * '.join(above) or 1}" + (f" / {divisor}" if below else "")
 
     def solves_for(self) -> Formula:
         """The C of the SVM that the builder gives when it is passed C itself."""

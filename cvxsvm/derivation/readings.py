@@ -120,7 +120,8 @@ def layouts(probe: cp.Problem) -> list[tuple[Part, ...]]:
     for orders in product(*(dict.fromkeys(permutations(axes)) for axes in splits)):
         parts: list[Part] = []
         for number, ((_, name), order) in enumerate(zip(pieces, orders), 1):
-            whole = f"`{name}`" if name else "variable" + f" number {number}" * (len(pieces) > 1)
+            unnamed = f"variable number {number}" if len(pieces) > 1 else "variable"
+            whole = f"`{name}`" if name else unnamed
             for k, axis in enumerate(order):
                 before = tuple(sorted(part.axis for part in parts))
                 if len(order) == 1:

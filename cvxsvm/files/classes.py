@@ -83,7 +83,8 @@ class Selection:
                 fix = f"Fill it in, or leave out the {dropped}, with --drop-missing."
                 options.ask(f"{self._missing[min(self._missing)]}. {fix}", drop_missing=True)
             where = listed([str(self._lines[i]) for i in sorted(self._missing)], 30)
-            options.facts.append(("dropped", f"{dropped} (line{'s' * (self.dropped > 1)} {where})"))
+            noun = "lines" if self.dropped > 1 else "line"
+            options.facts.append(("dropped", f"{dropped} ({noun} {where})"))
         self.rows = [i for i in self.rows if i not in self._missing]
         if not self.rows:
             raise InputError("Every row has a missing value. Leave out a column with --ignore.")
@@ -209,4 +210,4 @@ class Selection:
                 rows = zip(self._lines, self._cells)
                 size = f"line {next(n for n, c in rows if self._labels.get(c) == label)}"
             parts.append(f"{short(str(label))} ({size})")
-        return ", ".join(parts + ["…"] * (len(labels) > 6))
+        return ", ".join(parts + (["…"] if len(labels) > 6 else []))

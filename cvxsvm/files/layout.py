@@ -152,7 +152,8 @@ def arrange(cells: Cells, options: Options) -> Grid:
     names, comments = None, list(cells.comments)
     line = max((n for n in comments if n < lines[0]), default=0)
     mark, *top = cells.comments.get(line, ("",))
-    top = [mark.lstrip("#% ")] * bool(mark.lstrip("#% ") or cells.delimiter != " ") + top
+    if mark.lstrip("#% ") or cells.delimiter != " ":
+        top.insert(0, mark.lstrip("#% "))
     if at is not None:
         names, start = rows[at], at + 1
         if start < min(first, len(rows) - 1) and body.is_units(rows[start]):

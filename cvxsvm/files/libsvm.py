@@ -231,4 +231,5 @@ def _decimal(value: Fraction) -> str:
     if rest:
         raise InputError(f"{value} has no exact decimal, and LIBSVM's format needs one. Round it.")
     digits = str(scaled).zfill(places + 1)
-    return f"{'-' * (value < 0)}{digits[:-places]}.{digits[-places:]}".rstrip("0").rstrip(".")
+    size = f"{digits[:-places]}.{digits[-places:]}".rstrip("0").rstrip(".")
+    return f"-{size}" if value < 0 else size

@@ -220,7 +220,8 @@ def read_arrays(content: bytes, suffix: str, options: Options) -> Dataset:
     limits.require_shape(*X.shape)
     features = numbered_features(options, range(1, X.shape[1] + 1))
     X = X[:, np.array(features) - 1]
-    options.facts[:0] = [("label", f"the array {y_name}")] * bool(y_name)
+    if y_name:
+        options.facts.insert(0, ("label", f"the array {y_name}"))
     if unused := [name for name in shapes if name not in (x_name, y_name)]:
         options.facts.append(("unused", listed(unused)))
     labels = [_as_label(value, options.task == REGRESSION) for value in y.tolist()]

@@ -131,7 +131,9 @@ def _numbered(given: list[Column], present: range, option: str) -> list[int]:
 def _items(given: Any) -> list[Any]:
     if isinstance(given, str):
         return [item for row in csv.reader(given.splitlines()) for item in row if item.strip()]
-    return list(given) if isinstance(given, Iterable) else [given] * (given is not None)
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) else [given]
 
 
 def _column(given: Any, option: str) -> Column:

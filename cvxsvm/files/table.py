@@ -239,7 +239,7 @@ class Columns:
         return self._ask_for_label([numeric[0], numeric[-1]], likely), ""
 
     def _classes(self, columns: list[int], free: list[int]) -> tuple[int, str]:
-        given = self.options.classes or [self.options.positive] * bool(self.options.positive)
+        given = self.options.classes or ([self.options.positive] if self.options.positive else [])
         holding = [j for j in free if given and set(map(folded, given)) <= self._values(j, 100)]
         if len(holding) == 1:
             return holding[0], f"the only column with {listed(given)}"
@@ -252,7 +252,7 @@ class Columns:
             rivals = sorted({*worded, *filter(self._is_code, columns)}) or binary
         else:
             is_rival = self._is_code(end, times=3 if first in binary else 2)
-            rivals = sorted({*worded, *binary, *[end] * is_rival})
+            rivals = sorted({*worded, *binary, *([end] if is_rival else [])})
         # Words or ±1 at the end outweigh 0/1 features, but not a column that could well be y.
         is_contested = any(j in rivals and j != end and self._has_outcome_name(j) for j in columns)
         is_contested |= self.names[end].lower() in ("sex", "gender")
@@ -404,4 +404,4 @@ class Columns:
             cells = zip(self.grid.lines, self.cells[:, j])
             words = (f"{quoted(c)} on line {n}" for n, c in cells if c and not is_number(c))
             shown.append(f"{short(self.grid.name(j))} ({next(words, 'empty')})")
-        return ", ".join(shown + ["…"] * (len(columns) > 5))
+        return ", ".join(shown + (["…"] if len(columns) > 5 else []))

@@ -188,7 +188,7 @@ def _equals(value: Fraction | float) -> str:
 
 
 def _rows(rows: Array) -> str:
-    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows))}" if len(rows) else "none"
+    return f"row{'s' if len(rows) > 1 else ''} {', '.join(map(str, rows))}" if len(rows) else "none"
 
 
 def _alpha(row: int) -> str:
@@ -351,7 +351,7 @@ def _dual(optimum: SVMOptimum, numbers: Array) -> list[str]:
     exact = [*terms.values(), *K.flat, *(cost for cost in costs if is_bounded)]
     is_rounded = any("inf" in text or Fraction(text) != v for text, v in zip(shown, exact))
     dual = [
-        ("the dual", _words("with the Gram matrix K below" + ", rounded" * is_rounded)),
+        ("the dual", _words("with the Gram matrix K below" + (", rounded" if is_rounded else ""))),
         ("maximise", _terms(_sum(coefficients, terms))),
         *zip(("subject to", ""), constraints),
     ]
@@ -384,7 +384,7 @@ def _path(optimum: SVMOptimum, numbers: Array) -> list[str]:
         columns.append([start + end, *cells])
         values = [piece.low, *(v for f in formulas for v in (f.constant, f.slope))]
         is_rounded |= not all(map(is_short, values))
-    words = f"one optimum for each C{', rounded' * is_rounded}"
+    words = f"one optimum for each C{', rounded' if is_rounded else ''}"
     if not all(piece.b_unique for piece in pieces):
         words += "; * marks one b from an interval of optimal b"
     return [_listing([("the path over C", _words(words))]), *_tables(columns)]

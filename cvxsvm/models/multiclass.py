@@ -357,7 +357,7 @@ class MulticlassOptimum(Result):
     def __reduce__(self) -> tuple[Any, ...]:
         alphas = [optimum.solution.rounded_alpha() for optimum in self.pairs.values()]
         was_stopped = any(optimum.solution.was_stopped for optimum in self.pairs.values())
-        return Optimum.from_pickle, (self.problem, alphas, *(True,) * was_stopped)
+        return Optimum.from_pickle, (self.problem, alphas, was_stopped)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for `json`. Each pair has its `Optimum.to_dict`, over its own `rows`."""

@@ -261,8 +261,8 @@ class Optimum(Result, ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # FLINT's matrices cannot be pickled, so the optimum is proven again from its α.
-        stopped = (True,) * self.solution.was_stopped
-        return Optimum.from_pickle, (self.problem, self.solution.rounded_alpha(), *stopped)
+        alpha = self.solution.rounded_alpha()
+        return Optimum.from_pickle, (self.problem, alpha, self.solution.was_stopped)
 
     @classmethod
     def from_pickle(cls, problem: Any, alpha: Any, was_stopped: bool = False) -> Optimum:

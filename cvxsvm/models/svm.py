@@ -202,7 +202,7 @@ class Problem(Classifier[SVMOptimum]):
 
     def describe_settings(self) -> list[str]:
         kernel, *intercept = super().describe_settings()
-        return [kernel, *["squared hinge"] * self.is_squared, *intercept]
+        return [kernel, *(["squared hinge"] if self.is_squared else []), *intercept]
 
     def describe(self) -> list[str]:
         price = f"C = {show_setting(self.exact.C)}, λ = {show(self.exact.lam)}"

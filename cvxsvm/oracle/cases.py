@@ -16,11 +16,23 @@ from cvxsvm.core.exceptions import InputError, NotSeparableError
 from cvxsvm.models.inputs import require_choice
 from cvxsvm.models.registry import EVERY_MODEL
 from cvxsvm.models.svm import Problem
-from cvxsvm.oracle import catalogue, generated_cases, slow_cases
-from cvxsvm.oracle.relative_cases import GROUPS
+from cvxsvm.oracle import catalogue, generated_cases, relative_cases, slow_cases
 from cvxsvm.solver.kernels import KERNEL_NAMES, kernel_name
 
 Variant = tuple[tuple[str, str], ...]  # the loss and the intercept, where they are not the usual
+Group = Callable[[], Iterable[catalogue.Entry]]
+GROUPS: dict[str, list[Group]] = {  # the named cases of each model
+    "svm": [
+        *(catalogue.standard, catalogue.weighted, catalogue.hard, catalogue.kernelised),
+        *(catalogue.ill_scaled, slow_cases.slow, slow_cases.large),
+    ],
+    "svr": [relative_cases.svr],
+    "nu_svr": [relative_cases.nu_svr],
+    "nu_svc": [relative_cases.nu_svc],
+    "one_class": [relative_cases.one_class],
+    "one_vs_one": [relative_cases.several_classes],
+    "one_vs_rest": [relative_cases.several_classes],
+}
 GENERATED_NAME = re.compile(r"(\w+_)?(generated_[a-z_]+|random_\d+_)\d+")
 
 
@@ -91,21 +103,19 @@ def cases(
             raise InputError(f"{name} must be a whole number, 0 or more, not {number!r}.")
     limits.require(random, limits.RANDOM_CASES, "random cases", "Ask for fewer, under each seed.")
     variant = _variant(model, loss, intercept)
-    if model == "svm":
-        named = _all(bool(ill_scaled), bool(large), loss, intercept)
-    else:
-        named = _of_relative(model, variant)
-    chosen = [
-        case
-        for case in named
-        if case.problem.kernel.name in names
-        and (sample_weight or not case.problem.is_weighted)
-        and (
-            model != "svm"
-            or not case.problem.is_hard
-            or (hard_margin and _has_optimum(case.problem))
-        )
-    ]
+    left_out: dict[Group, bool] = {
+        catalogue.ill_scaled: not ill_scaled,
+        slow_cases.large: not large,
+    }
+
+    def applies(problem: Any) -> bool:
+        if problem.kernel.name not in names or (problem.is_weighted and not sample_weight):
+            return False
+        return not getattr(problem, "is_hard", False) or (hard_margin and _has_optimum(problem))
+
+    groups = [group for group in GROUPS[model] if not left_out.get(group)]
+    named = [case for group in groups for case in _built(model, group, variant)]
+    chosen = [case for case in named if applies(case.problem)]
     kinds = [(k, w) for k in KERNEL_NAMES if k in names for w in {False, bool(sample_weight)}]
     for kernel, is_weighted in kinds if generated else ():
         chosen += _sample(model, kernel, is_weighted, variant)
@@ -115,41 +125,31 @@ def cases(
 
 
 def _variant(model: str, loss: str, intercept: str) -> Variant:
-    given = {"loss": loss, "intercept": intercept}.items() - {
-        ("loss", "hinge"),
-        ("intercept", "free"),
-    }
+    usual = {"loss": "hinge", "intercept": "free"}
+    given = {"loss": loss, "intercept": intercept}.items() - usual.items()
     for name, _ in given:
         if name not in inspect.signature(EVERY_MODEL[model]).parameters:
             raise InputError(f"The model {model} has no choice of {name}. Leave it out.")
     return tuple(sorted(given))
 
 
-def _all(ill_scaled: bool, large: bool, loss: str, intercept: str) -> list[Case]:
-    groups = [catalogue.standard, catalogue.weighted, catalogue.hard, catalogue.kernelised]
-    groups += [catalogue.ill_scaled] * ill_scaled + [slow_cases.slow] + [slow_cases.large] * large
-    return [case for group in groups for case in _built(group, loss, intercept)]
+def _full_name(model: str, name: str) -> str:
+    return name if model == "svm" else f"{model}_{name}"
 
 
 @cache  # so that each problem is solved once, however many solvers are tested
-def _built(group: Callable[[], Iterable[catalogue.Entry]], loss: str, intercept: str) -> list[Case]:
+def _built(model: str, group: Group, variant: Variant) -> list[Case]:
     return [
-        Case(name, exposes, Problem(X, y, loss=loss, intercept=intercept, **options))
-        for name, exposes, X, y, options in group()
-    ]
-
-
-@cache
-def _of_relative(model: str, variant: Variant = ()) -> list[Case]:
-    return [
-        Case(f"{model}_{name}", exposes, EVERY_MODEL[model](*data, **options, **dict(variant)))
-        for name, exposes, data, options in GROUPS[model]()
+        Case(
+            _full_name(model, name), exposes, EVERY_MODEL[model](*data, **options, **dict(variant))
+        )
+        for name, exposes, data, options in group()
     ]
 
 
 @cache
 def _sample(model: str, kernel: str, is_weighted: bool, variant: Variant) -> list[Case]:
-    name = f"generated_{kernel}" + "_weighted" * is_weighted
+    name = f"generated_{kernel}" + ("_weighted" if is_weighted else "")
     sample = enumerate(generated_cases.sample(model, kernel, is_weighted), 1)
     return [_generated(model, f"{name}_{k}", kernel, levels, variant) for k, levels in sample]
 
@@ -165,21 +165,21 @@ def _random(
 def _generated(
     model: str, name: str, kernel: str, levels: generated_cases.Levels, variant: Variant
 ) -> Case:
-    name = name if model == "svm" else f"{model}_{name}"
+    name = _full_name(model, name)
     words, arguments = generated_cases.arguments(model, kernel, levels, seed=name)
     return Case(name, words, EVERY_MODEL[model](**arguments, **dict(variant)))
 
 
 def hard_margins(intercept: str) -> list[Case]:
     """The standard cases that are separable, each with C = ∞."""
-    standard = _built(catalogue.standard, "hinge", intercept)
+    standard = _built("svm", catalogue.standard, _variant("svm", "hinge", intercept))
     hard = [replace(case, problem=case.problem.replace(C=math.inf)) for case in standard]
     return [case for case in hard if _has_optimum(case.problem)]
 
 
 def is_case_name(name: str) -> bool:
-    own = _all(ill_scaled=True, large=True, loss="hinge", intercept="free")
-    named = (case.name for group in (own, *map(_of_relative, GROUPS)) for case in group)
+    built = (_built(model, group, ()) for model, groups in GROUPS.items() for group in groups)
+    named = (case.name for group in built for case in group)
     return name in named or bool(GENERATED_NAME.fullmatch(str(name)))
 
 

@@ -13,11 +13,12 @@ from cvxsvm import examples
 from cvxsvm.core.rationals import Array
 from cvxsvm.solver.kernels import RBF, Polynomial, Precomputed
 
-Entry = tuple[str, str, Any, Any, dict[str, Any]]  # name, what it exposes, X, y, other arguments
+# Its name, what it exposes, the data (X, and any y or t), and the constructor's other arguments.
+Entry = tuple[str, str, tuple[Any, ...], dict[str, Any]]
 
 
 def entry(name: str, exposes: str, data: tuple[Any, Any], C: float = 1, **options: Any) -> Entry:
-    return name, exposes, *data, {"C": C, **options}
+    return name, exposes, data, {"C": C, **options}
 
 
 def _line(negative: list[float], positive: list[float]) -> tuple[Array, Array]:

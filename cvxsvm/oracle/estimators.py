@@ -69,7 +69,8 @@ def _innermost(estimator: Any, X: Any) -> tuple[Any, Any]:
     earlier_steps = []
     while wrappers := {"Pipeline", "BaseSearchCV"} & set(_type_names(estimator)):
         if "Pipeline" in wrappers:
-            earlier_steps += [estimator[:-1]] * (len(estimator) > 1)
+            if len(estimator) > 1:
+                earlier_steps.append(estimator[:-1])
             estimator = estimator[-1]
         elif not hasattr(estimator, "best_estimator_"):
             raise InputError("This search has no best_estimator_. Fit it, with refit=True.")

@@ -103,7 +103,7 @@ def arguments(model: str, kernel: str, levels: Levels, seed: str) -> tuple[str, 
     unit = size * size if kernel in ("linear", "precomputed") else 1
     given |= _numbers(rng, model, levels, unit, ranks, given.get("sample_weight", np.ones(m)))
     words = [f"{m:,} × {d:,} of size {size:.2g}", levels["zeros"], levels["order"]]
-    words += [f"{len(classes)} classes"] * (model in SEVERAL) + [levels.get("weights")]
+    words += [f"{len(classes)} classes" if model in SEVERAL else "", levels.get("weights")]
     return f"Generated: {', '.join(filter(None, words))}.", given
 
 

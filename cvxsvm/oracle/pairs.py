@@ -78,7 +78,8 @@ class PairsAudit(Verdict):
     @property
     def caution(self) -> str | None:
         cautions = [f"{pair_name(p)}: {r.caution}" for p, r in self.pairs.items() if r.caution]
-        cautions += [f"Caution: {self.remark}"] * bool(self.remark)
+        if self.remark:
+            cautions.append(f"Caution: {self.remark}")
         if not self.pairs and self.vote and self.vote.constants:
             cautions.append(constant_label(self.vote.constants[0]))
         return "\n\n".join(cautions) if self.ok and cautions else None

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxsvm.core.rationals import Array
-from cvxsvm.oracle.catalogue import clouds
+from cvxsvm.oracle.catalogue import Entry, clouds
 from cvxsvm.solver.kernels import RBF, Polynomial, Precomputed
-
-# Its name, what it exposes, the data (X, and any y or t), and the constructor's other arguments.
-Entry = tuple[str, str, tuple[ArrayLike, ...], dict[str, object]]
 
 
 def _case(name: str, exposes: str, *data: ArrayLike, **options: object) -> Entry:
@@ -158,13 +155,3 @@ def several_classes() -> Iterator[Entry]:
     ]
     order = np.argsort(y, kind="stable")  # so that weights of 0 fall in every class
     yield from _extras(X[order], y[order], C=0.5)
-
-
-GROUPS: dict[str, Callable[[], Iterator[Entry]]] = {
-    "svr": svr,
-    "nu_svr": nu_svr,
-    "nu_svc": nu_svc,
-    "one_class": one_class,
-    "one_vs_one": several_classes,
-    "one_vs_rest": several_classes,
-}

@@ -78,7 +78,8 @@ def on_a_line(ax: Axes, optimum: SVMOptimum, outlines: bool) -> None:
         crossings = [at for level in levels for at in _crossings(x, f - level)]
         for at in crossings:
             ax.axvline(at, gid=gid, **style.inked(ax, look))
-        entries += [style.key(words, **style.inked(ax, look))] * bool(crossings)
+        if crossings:
+            entries.append(style.key(words, **style.inked(ax, look)))
 
     points.label_axes(ax, problem)
     height = 1.25 * max(2, optimum.xi.max() - 1)

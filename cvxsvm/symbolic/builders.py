@@ -116,7 +116,7 @@ class Builder:
             if names := [TEXT.name(symbol.name) for symbol in self.of_kind(kind)]:
                 facts.append(phrase.format(", ".join(names)))
         listed = " and ".join(filter(None, [", ".join(facts[:-1]), *facts[-1:]])) or "any data"
-        return f"for {listed}" + f", with {', '.join(self.defaults)}" * bool(self.defaults)
+        return f"for {listed}" + (f", with {', '.join(self.defaults)}" if self.defaults else "")
 
     def with_vector(self, number: Symbol, kind: str) -> Builder | None:
         """The same builder with a vector of this kind for `number`, if it would take one."""

@@ -235,8 +235,9 @@ class Notation:
 
     def name(self, name: str, letters: str = "") -> str:
         stem, tag, marks = _split_name(name)
-        tag = tag.translate(SUBSCRIPTS) if tag.isdigit() else f"_{tag}" * bool(tag)
-        return GREEK.get(stem, stem) + tag + marks + f"_{letters}" * bool(letters)
+        if tag:
+            tag = tag.translate(SUBSCRIPTS) if tag.isdigit() else f"_{tag}"
+        return GREEK.get(stem, stem) + tag + marks + (f"_{letters}" if letters else "")
 
     def power(self, base: str, power: int) -> str:
         return base + str(power).translate(SUPERSCRIPTS)
@@ -283,7 +284,7 @@ class Latex(Notation):
             stem = f"{{{self.words(stem)}}}"
         marks = marks.replace("′", r"\prime ")
         below = ",".join(filter(None, [tag if tag.isdigit() else tag and self.words(tag), letters]))
-        return stem + f"^{{{marks}}}" * bool(marks) + f"_{{{below}}}" * bool(below)
+        return stem + (f"^{{{marks}}}" if marks else "") + (f"_{{{below}}}" if below else "")
 
     def power(self, base: str, power: int) -> str:
         return f"{{{base}}}^{{{power}}}" if "^" in base else f"{base}^{{{power}}}"

@@ -257,7 +257,9 @@ def require_pushed_down(
     grows = [program.cost]
     for constraint in program.constraints:
         if not any(constraint is own for own in definition):
-            grows += [-constraint.formula] + [constraint.formula] * constraint.is_equality
+            grows.append(-constraint.formula)
+            if constraint.is_equality:
+                grows.append(constraint.formula)
     for formula in grows:
         linear = formula.where(lambda term: degree(term, {variable}) == 1)
         curved = formula.holding([variable]) - linear

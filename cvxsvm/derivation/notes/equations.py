@@ -161,7 +161,8 @@ def _derivative_in(
         def words(n: Notation) -> str:
             as_vector = is_vector(variable.formula, value)
             name = n.partial(n.formula(variable.formula, as_vector))
-            return f"{name} = {n.formula(value, as_vector, variable.indices)}" + " = 0" * is_set
+            equation = f"{name} = {n.formula(value, as_vector, variable.indices)}"
+            return f"{equation} = 0" if is_set else equation
 
         return words
 
@@ -362,7 +363,7 @@ def _counterexample(
         row = int(fails.argmax())
         shown = show(np.broadcast_to(value, fails.shape)[row])
         at = f", in entry {row + 1}," if fails.size > 1 else ""
-        holds = " the premise holds, but" * bool(premises)
+        holds = " the premise holds, but" if premises else ""
         return f"At this optimum{at}{holds} {TEXT.formula(claim.formula)} is {shown}:"
 
     return conditions.counterexample(fault)

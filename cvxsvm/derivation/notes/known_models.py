@@ -47,7 +47,7 @@ class Known:
         """Such as "the soft margin, with C/m for C"."""
         pairs = ((n.formula(value), n.name(name)) for name, value in self.values.items())
         changed = [f"{theirs} for {ours}" for theirs, ours in pairs if theirs != ours]
-        return self.title + f", with {' and '.join(changed)}" * bool(changed)
+        return self.title + (f", with {' and '.join(changed)}" if changed else "")
 
 
 @lru_cache(maxsize=256)
@@ -91,12 +91,9 @@ def _models(outputs: frozenset[Symbol]) -> Iterator[tuple[str, Program, Formula]
     for name, model in MODELS.items():
         takes = set(named_parameters(model.primal)) if name != "svm" else {"svm"}
         if "X" in takes and takes & {"y", "t"} == {symbol.name for symbol in outputs}:
-            has_price = "C" in takes  # with none, the weights are shares of the whole
-            yield (
-                "the " * model.title.endswith("SVM") + model.title,
-                _primal_of(name),
-                ONE if has_price else M.formula**-1,
-            )
+            title = f"the {model.title}" if model.title.endswith("SVM") else model.title
+            # With no C, the weights are shares of the whole.
+            yield title, _primal_of(name), ONE if "C" in takes else M.formula**-1
 
 
 @cache

@@ -57,9 +57,9 @@ class Finding(Result):
 
     @property
     def headline(self) -> str:
-        cell = f"cell {self.cell}:" * (self.cell is not None)
+        cell = f"cell {self.cell}:" if self.cell is not None else ""
         word = {VERIFIED: "verified", REFUTED: "error"}.get(self.verdict, "not judged")
-        kind = f" ({self.kind})" * (self.kind != "other")
+        kind = f" ({self.kind})" if self.kind != "other" else ""
         return f"{self.file}:{cell}{self.line}: {word}{kind}: {self.message}"
 
     def blocks(self) -> list[Block]:

@@ -23,7 +23,7 @@ def _repairs(tokens: list[Token]) -> Iterator[Repair]:
     used = list(dict.fromkeys(letter for token in tokens for letter in token.letters))[:4]
 
     def changed(k: int, letters: tuple[str, ...]) -> list[Token]:
-        look = tokens[k].look + "_{#}" * ("#" not in tokens[k].look)
+        look = tokens[k].look + ("_{#}" if "#" not in tokens[k].look else "")
         return [*tokens[:k], replace(tokens[k], letters=letters, look=look), *tokens[k + 1 :]]
 
     sums = [k for k, token in enumerate(tokens) if token.kind == SUM]

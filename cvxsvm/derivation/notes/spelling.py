@@ -47,7 +47,7 @@ class OwnLatex(_Own, Latex):
         if look is None or len(letters) > 1:
             return super().name(name, letters)
         if "#" not in look:
-            return look + f"_{{{letters}}}" * bool(letters)
+            return look + (f"_{{{letters}}}" if letters else "")
         for index in () if letters else ("_{#}", "^{(#)}", "^{#}", ",#"):
             look = look.replace(index, "")
         return look.replace("#", letters)
@@ -73,7 +73,7 @@ def program_line(program: Program, n: Notation) -> str:
     under = ", ".join(n.name(variable.name) for variable in program.variables)
     line = rf"\{'max' if program.maximise else 'min'}_{{{under}}} {n.formula(program.objective)}"
     constraints = n.comma.join(n.constraints(program.constraints))
-    return line + rf" \quad \text{{s.t.}} \quad {constraints}" * bool(constraints)
+    return line + (rf" \quad \text{{s.t.}} \quad {constraints}" if constraints else "")
 
 
 def facing_as(expected: Program, written: Program) -> Program:

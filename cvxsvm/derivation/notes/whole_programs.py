@@ -150,7 +150,7 @@ def _primal(context: Context, stated: Stated) -> Judgement | None:
     except InputError as reason:
         verdict, words, is_unread = INCONCLUSIVE, f"Its dual cannot be derived. {reason}", True
     if known is not None and is_ours:
-        form = "the hinge form of " * read.has_loss
+        form = "the hinge form of " if read.has_loss else ""
         words = f"It is {form}{known.words(OwnText(scope.looks))}.{_turned(known.match)}"
     elif not is_unread:
         verdict, words = INCONCLUSIVE, "It is none of our models, and is taken as your own."

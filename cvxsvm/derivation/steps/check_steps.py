@@ -45,7 +45,9 @@ def check_steps(
     result = _judged(builder)
     for number in builder.undeclared:
         # A counterexample for one number is one for a vector of weights too.
-        kinds = ["weights"] * result.ok + ["labels", "reals"] * (not is_usual_number(number))
+        kinds = ["weights"] if result.ok else []
+        if not is_usual_number(number):
+            kinds += ["labels", "reals"]
         for other in filter(None, (builder.with_vector(number, kind) for kind in kinds)):
             if {result.verdict, _judged(other).verdict} == {"verified", "refuted"}:
                 question = undecided(which_kind(number.name))

@@ -118,10 +118,12 @@ def _reading(expansion: Expansion, name: str, own: set[Row]) -> str:
 
 
 def partial_words(kept: Sequence[str]) -> str:
+    if not kept:
+        return ""
     return (
         f" It is a partial Lagrangian: {' and '.join(kept)} has no multiplier, so it must still "
         "hold when L is minimised."
-    ) * bool(kept)
+    )
 
 
 def sentence(readings: list[str]) -> str:

@@ -63,10 +63,10 @@ def judge_dual(builder: Builder, meant: Formula | None, is_proven: bool, exact: 
     done: dict[Case, Solved | None] = {}
 
     def solved(case: Case) -> Solved | None:
-        if case not in done:
-            built = next(built_on(builder, [case] * case.divides_exactly, exact), None)
+        if case.divides_exactly and case not in done:
+            built = next(built_on(builder, [case], exact), None)
             done[case] = None if built is None else _solved(built)
-        return done[case]
+        return done.get(case)
 
     chosen = first_cases()
     first = [pair for pair in map(solved, chosen) if pair]
@@ -116,7 +116,7 @@ def judge_dual(builder: Builder, meant: Formula | None, is_proven: bool, exact: 
 
 def scale_words(factor: Formula, sign: int) -> str:
     if factor == ONE:
-        return " It is negated: its value is −1 times the primal's." * (sign < 0)
+        return " It is negated: its value is −1 times the primal's." if sign < 0 else ""
     negated = "It is negated and scaled" if sign < 0 else "It is scaled"
     return f" {negated}: its value is {TEXT.formula(factor * sign)} times the primal's."
 

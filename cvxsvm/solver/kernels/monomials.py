@@ -36,7 +36,7 @@ UNDERFLOW = 1e-100
 
 def expansion(d: int, degree: int, gamma: fmpq, coef0: fmpq) -> tuple[Array, list[fmpq]]:
     """The factors of each monomial, as columns of (x, 1), and its weight."""
-    scales = [gamma] * d + [coef0] * (coef0 != 0)
+    scales = [gamma] * d + ([coef0] if coef0 != 0 else [])
     factors = list(combinations_with_replacement(range(len(scales)), degree))
     weights = []
     for columns in factors:

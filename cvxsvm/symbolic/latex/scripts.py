@@ -116,14 +116,13 @@ def _name(run: Tokens, counters: set[str]) -> Tokens:
             continue
         if script.kind == BELOW:
             tag, indices = _subscript(script.inner)
-            name += f"_{tag}" * bool(tag)
+            name += f"_{tag}" if tag else ""
             letters += indices
-            below = [text if not indices else tag] * bool(tag) + ["#"] * bool(indices)
-            look += (
-                "_{"
-                + ",".join(part if len(part) < 2 else rf"\text{{{part}}}" for part in below)
-                + "}"
-            )
+            written = tag if indices or not tag else text
+            if len(written) > 1:
+                written = rf"\text{{{written}}}"
+            below = ",".join(filter(None, [written, "#" if indices else ""]))
+            look += f"_{{{below}}}"
             continue
         for part in re.findall(r"\([a-z]\)|^\([A-Za-z]\w*\)$|^[-+]$|-?\d+|[A-Za-z]{3,}|.", text):
             is_index = re.fullmatch("[a-z]", part) and (part != "t" or part in counters)
