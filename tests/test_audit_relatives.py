@@ -198,7 +198,8 @@ def test_calling_every_point_an_inlier_fails_or_has_a_caution():
 
 def test_a_wrong_slope_is_not_called_a_wrong_intercept():
     problem = SVR(np.arange(5.0)[:, None], [0, 100, 200, 300, 400], C=0.5, epsilon=0)
-    assert audit(problem, Candidate(w=[1], b=201)).diagnoses[0].code == "suboptimal"
+    # Here w* = 3. Only a tube of half-width about 200 gives w = 1.
+    assert audit(problem, Candidate(w=[1], b=201)).diagnoses[0].code == "wrong_epsilon"
     assert audit(problem, Candidate(w=[3], b=201)).diagnoses[0].code == "wrong_intercept"
 
 

@@ -10,8 +10,10 @@ import primals
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import MathTextParser
 
-from cvxsvm import InputError, derive, solve_exactly
+from cvxsvm import InputError, derive, solve_exactly, theorem
 from cvxsvm.symbolic.builders import Builder
 from cvxsvm.symbolic.derive import one_program
 from cvxsvm.symbolic.formula import D, M
@@ -135,6 +137,20 @@ def test_a_long_formula_is_broken_between_its_terms():
         )
         assert second.startswith(r"& \qquad {} - \sum_{i} \alpha^{*}_{i} \left(")
         assert first.count(r"\left") == first.count(r"\right")
+
+
+@pytest.mark.parametrize("name", ["svr", "two_hinges", "sphere", "two_kernels", "theorem"])
+def test_typeset_lines_fit_a_window_of_1280_pixels(name):
+    """Measured by Matplotlib's TeX engine. JupyterLab's side panel and prompts leave 860."""
+    result = theorem() if name == "theorem" else derive(getattr(primals, name))
+    rows = re.findall(r"(?m)^& (.*?)(?: \\\\)?$", html.unescape(result._repr_html_()))
+    spelled = {r"\\[lr]Vert": r"\\Vert", r"\\([lg])e\b": r"\\\1eq", r"\\tfrac12": r"\\frac{1}{2}"}
+    widths = []
+    for row in rows:
+        for theirs, ours in spelled.items():
+            row = re.sub(theirs, ours, row)
+        widths.append(MathTextParser("path").parse(f"${row}$", prop=FontProperties(size=16)).width)
+    assert 300 < max(widths) < 860
 
 
 def test_symbols_say_what_a_name_is():

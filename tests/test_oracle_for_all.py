@@ -249,3 +249,11 @@ def test_an_answer_may_give_values_at_the_new_points(tmp_path, model):
     result = run("audit", folder, answers, "--skip", missing, "--xfail", f"{wrong}=b is off")
     assert result.exit_code == 0, result.output
     assert run("audit", folder, answers, "--skip", "nonsense").exit_code == 2
+
+
+@pytest.mark.parametrize("C", [0.1, 1, 2])
+def test_a_nearly_flat_regression_must_still_have_its_slope(C):
+    X, t = (part[:120] for part in datasets.load_diabetes(return_X_y=True))
+    problem, fitted = SVR(X, t, C=1), svm.SVR(kernel="linear", C=C).fit(X, t)
+    result = audit(problem, Candidate(w=fitted.coef_, b=fitted.intercept_))
+    assert [d.code for d in result.diagnoses] == ([] if C == 1 else ["wrong_C"])

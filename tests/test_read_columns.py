@@ -127,6 +127,14 @@ ASKED = [
     (table("a,sample_weight,label", RENT, A, KIND), "", "--ignore sample_weight"),
     ("1.200;a\n950;b\n6;b\n", "", "--decimal ,"),
     ("1,234;a\n5;b\n6;b\n", "", "--decimal ,"),
+    (table("smoker,a,price", BITS, A, RENT), "", "--label price --model svr"),
+    (table("a,price,x,y,z", A, RENT, B, B, RENT), "--model svr", "--label price"),
+    (table("X,Y,wind,area", A, B, RENT, RENT), "--model svr", "--label area"),
+    (table("a,is_fraud,country", RENT, BITS, KIND), "", "--label is_fraud --one-hot"),
+    (table("0,1,0", RENT, RENT, BITS), "", "--header"),
+    (table("0,0,1", BITS, RENT, RENT), "", "--header"),
+    (table("0,1", RENT, RENT), "--model one_class", "--header"),
+    (table("2019,2020,2021", RENT, RENT, RENT), "--model svr", "--header"),
 ]
 
 
@@ -251,3 +259,17 @@ def test_refused(path, options, message):
     path.write_text(table("a,b,kind", A, B, KIND))
     with pytest.raises(InputError, match=message):
         read(path, **options)
+
+
+@pytest.mark.parametrize("last", [f",{sum(A)},{sum(RENT)}", "Average,3.4,1152.1"])
+def test_a_row_of_totals_is_no_data(path, last):
+    path.write_text(table("id,a,price", COUNT, A, RENT) + last)
+    with pytest.raises(InputError, match="Line 14 is a total"):
+        read(path, task="regression")
+    path.write_text(table("id,a,price", COUNT, A, RENT) + f"13,{sum(A)},{sum(RENT) + 1}")
+    assert len(read(path, task="regression").y) == 13
+
+
+def test_whole_numbers_that_count_up_are_data_among_others(path):
+    path.write_text(table("1,2,0", A, B, BITS))
+    assert len(read(path).y) == 13

@@ -271,3 +271,22 @@ def test_the_limit_is_on_the_unpacked_size(load, monkeypatch, name, content):
     monkeypatch.setattr(limits, "FILE_BYTES", len(content))
     with pytest.raises(InputError, match="(?i)(unpacked|of shape).*past the limit"):
         load(name, content)
+
+
+def test_wekas_word_vectors_have_their_class_first(load):
+    head = "@relation r\n@attribute @@class@@ {neg,pos}\n@attribute good numeric\n@data\n"
+    data = load("words.arff", (head + "{1 1}\n{0 pos,1 3}\n").encode())
+    assert (data.y.tolist(), data.X.tolist()) == (["neg", "pos"], [[1], [3]])
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (saved(lambda out: scipy.sparse.save_npz(out, scipy.sparse.csr_array(X))), "no labels"),
+        (npz(data=X, train_mask=np.array(SIGNS) > 0), "which y"),
+    ],
+    ids=["sparse", "mask"],
+)
+def test_arrays_that_are_no_labels(load, content, words):
+    with pytest.raises(InputError, match=words):
+        load("a.npz", content)

@@ -125,3 +125,10 @@ def test_a_terminal_sees_progress_but_never_a_test(monkeypatch, is_under_pytest)
     cvxsvm.solve(Problem(X, Y))
     text = terminal.getvalue()
     assert text == "" if is_under_pytest else "0 s  " in text and text.endswith("\r\x1b[K")
+
+
+def test_a_pair_that_was_finished_in_time_stays_proven():
+    problem = OneVsRest(X, np.arange(120) % 3)
+    optima = solve(problem, time_limit=1e-9).pairs | {(0, "rest"): solve(problem.pairs[0, "rest"])}
+    loaded = pickle.loads(pickle.dumps(problem.optimum_of(optima)))
+    assert [optimum.is_narrow for optimum in loaded.pairs.values()] == [True, False, False]

@@ -6,9 +6,12 @@ cell that is no number stops the reading with a message.
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,7 +24,8 @@ from cvxsvm.files.lines import Cells, Row
 from cvxsvm.files.numerals import is_missing, is_number, mostly_numbers
 from cvxsvm.files.read_options import DELIMITERS, UNLABELLED, Options
 
-LABEL_NAMES = ("label", "labels", "class", "target", "y")
+LABEL_NAMES = ("label", "labels", "class", "target", "y", "@@class@@")  # the last is Weka's
+_TOTAL = re.compile(r"(?i)(grand )?totals?|sum|average|mean|合计|总计|平均")
 _TOP = 50  # the data starts within this many rows
 
 
@@ -173,10 +177,8 @@ def arrange(cells: Cells, options: Options) -> Grid:
     if start == len(rows):
         raise InputError(f"It has no rows of data after line {lines[-1]}. Save the data again.")
 
-    if re.fullmatch(r"(?i)(grand )?totals?|sum|合计|总计", rows[-1][0]) and not body.recurs(
-        rows[-1], 0
-    ):
-        raise InputError(f"Line {lines[-1]} is a total, and no row of data. Remove it.")
+    if _ends_with_total(rows[start:], body):
+        raise InputError(f"Line {lines[-1]} is a total or a mean, and no row of data. Remove it.")
 
     width = max(body.width, _filled(names or ()))
     grid = _rectangle(rows[start:], lines[start:], width, cells.delimiter)
@@ -220,13 +222,50 @@ def _find_numeric_header(cells: Cells, body: _Body, first: int, options: Options
         if row[j] and not body.recurs(row, j) and len(others) > 1 and min(others.values()) > 2:
             options.ask(f"Line {cells.lines[i]} may be data (--no-header), or names.", header=True)
             return i
+    if _counts_up(row, body) and (body.width < 3 or row[: body.width] != _numbers(body.width)):
+        options.ask(f"Line {cells.lines[i]} may be data (--no-header), or names.", header=True)
+        return i
     numbered = row[row[0] == "" : body.width]
-    if body.width < 3 or any(cell != str(j) for j, cell in enumerate(numbered)):
+    if body.width < 3 or numbered != _numbers(len(numbered)):
         return None
     if row[0] and any(body.recurs(row, j) for j in range(body.width)):
         question = f"Line {cells.lines[i]} ({listed(row, 30)}) may be data (--no-header), or"
         options.ask(f"{question} the column numbers that pandas writes.", header=True)
     return i
+
+
+def _numbers(n: int) -> Row:
+    return tuple(map(str, range(n)))
+
+
+def _counts_up(row: Row, body: _Body) -> bool:
+    """Whether it has such as 0, 1 or 2019, 2020 above two columns that are not whole numbers."""
+    below = [other for other in body.rows[:_TOP] if other is not row]
+    if len(below) < 5 or len(row) != body.length or not all(map(str.isdecimal, filter(None, row))):
+        return False
+    names = [
+        int(row[j]) if row[j] and 3 * sum(r[j].isdecimal() for r in below) < len(below) else None
+        for j in body.numeric
+    ]
+    return any(a is not None and b == a + 1 for a, b in pairwise(names))
+
+
+def _ends_with_total(rows: list[Row], body: _Body) -> bool:
+    """By the last row's name, or by its having the sum of each column."""
+    row = rows[-1]
+    if _TOTAL.fullmatch(row[0]):
+        return not body.recurs(row, 0)
+    columns = [j for j in body.numeric if j < len(row) and row[j]]
+    if len(rows) < 6 or len(columns) < 2 or body.has_label(row):
+        return False
+
+    def is_sum(j: int) -> bool:
+        *parts, last = (float(r[j].replace(",", ".") or 0) for r in rows)
+        return last != 0 and math.isclose(math.fsum(parts), last, rel_tol=1e-6)
+
+    with suppress(ValueError, OverflowError, IndexError):  # Some cell is no plain number.
+        return all(map(is_sum, columns))
+    return False
 
 
 def _count_titles(cells: Cells, body: _Body, header: bool | None) -> int:

@@ -201,6 +201,7 @@ def _arff_row(tokens: list[str], zeros: list[str], nominal: dict[Any, Row]) -> l
 
 
 Shapes = dict[str, tuple[int, ...]]
+_NO_LABELS = re.compile(r"(?i)(^|_)(ids?|idx|index|indices)$|mask|weight|split|fold")
 _PLAIN = "Save X as a matrix of real numbers, and y as a vector of numbers or of text."
 
 
@@ -241,6 +242,8 @@ def read_arrays(content: bytes, suffix: str, options: Options) -> Dataset:
 
 def _x_and_y(shapes: Shapes, options: Options) -> tuple[str, str | None]:
     """By the options, by the names X and y, or by the one pair of shapes that fit."""
+    if {"format", "shape", "data"} <= set(shapes):
+        raise InputError("It is one sparse matrix, with no labels. Save it in LIBSVM's format.")
     usable = {
         name: shape for name, shape in shapes.items() if math.prod(shape) > 1 and len(shape) < 3
     }
@@ -262,7 +265,7 @@ def _x_and_y(shapes: Shapes, options: Options) -> tuple[str, str | None]:
             "an entry for each of its rows. If y is a column of the matrix, save it as CSV."
         )
     x, y = pairs[0]
-    if len(pairs) > 1:
+    if len(pairs) > 1 or (y and not options.label and _NO_LABELS.search(y)):
         question = f"It holds {held}. Which has the rows (--features), and which y (--label)?"
         options.ask(question, **{"label": y} if y else {})
         options.answers["features"] = [x, *(options.features or ())]

@@ -33,7 +33,12 @@ from cvxsvm.files.read_options import MULTICLASS, REGRESSION, UNLABELLED, Column
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.1")  # as pandas and R write an index, or read it back
 # Such a name never settles the label, but it is reason enough to ask.
-_OUTCOME = re.compile(r"(?i)outcome|response|diagnosis|survived|target|price|salary|^(rent|mpg)$")
+_OUTCOME = re.compile(
+    r"(?i)outcome|response|diagnosis|survived|target|price|salary|fraud|churn|spam|malignant"
+    r"|disease|^(rent|mpg|medv|charges)$"
+)
+# Words under such a name often stand last, and yet are seldom the label.
+_GROUPING = re.compile(r"(?i)sex|gender|split|set|subset|fold|partition|country|region|city")
 FEW_VALUES = 10  # A column of numbers with no more may be a code for classes.
 ONE = Fraction(1)
 
@@ -208,9 +213,8 @@ class Columns:
         if self.grid.is_arff and last in free and (last in named or not named):
             is_label = task != UNLABELLED or last in self.grid.nominal or last in named
             return (last, "the last attribute") if is_label else (None, "")
-        # Beside x, y is a coordinate, unless it is to be predicted from x.
-        if not named and (task == REGRESSION or (task != UNLABELLED and "x" not in self._by_name)):
-            named = [j for j in free if self.names[j].lower() == "y"]
+        if not named and task != UNLABELLED:
+            named = [j for j in free if self.names[j].lower() == "y" and not self._is_coordinate(j)]
         if task == REGRESSION:  # A passenger's class is no quantity.
             named = [j for j in named if self.names[j].lower() != "class" or j == last]
         if len(named) == 1:
@@ -228,15 +232,23 @@ class Columns:
             return self._target(others, free[-1])
         return self._classes(others, free)
 
+    def _is_coordinate(self, y: int) -> bool:
+        """Beside x, so is y; unless it is to be predicted, and stands at an end of the table."""
+        is_target = self.options.task == REGRESSION and y in (self.all[0], self.all[-1])
+        return "x" in self._by_name and not is_target
+
     def _target(self, columns: list[int], last: int) -> tuple[int, str]:
         """Only its place tells a target from the other numbers, so the place must be the last."""
         numeric = [j for j in columns if not self._is_text(j)] or columns
         hinted = [j for j in numeric if self._has_outcome_name(j)]
+        ys = [
+            j for j in numeric if self.names[j].lower() == "y"
+        ]  # beside x, and so perhaps a coordinate
         is_code = self._is_code(last) and len(numeric) > 1
-        if last == numeric[-1] and (last in hinted or not (hinted or is_code)):
+        if last == numeric[-1] and (last in hinted or not (hinted or ys or is_code)):
             return last, "the last column"
-        likely = hinted[-1] if hinted else numeric[-1] if last == numeric[-1] else numeric[0]
-        return self._ask_for_label([numeric[0], numeric[-1]], likely), ""
+        ends = [numeric[-1], numeric[0]] if last == numeric[-1] else [numeric[0], numeric[-1]]
+        return self._ask_for_label([*ends, *ys], [*hinted[::-1], *ends][0]), ""
 
     def _classes(self, columns: list[int], free: list[int]) -> tuple[int, str]:
         given = self.options.classes or ([self.options.positive] if self.options.positive else [])
@@ -255,16 +267,21 @@ class Columns:
             rivals = sorted({*worded, *binary, *([end] if is_rival else [])})
         # Words or ±1 at the end outweigh 0/1 features, but not a column that could well be y.
         is_contested = any(j in rivals and j != end and self._has_outcome_name(j) for j in columns)
-        is_contested |= self.names[end].lower() in ("sex", "gender")
+        is_contested |= bool(_GROUPING.fullmatch(self.names[end]))
         is_plain = worded == [end] and not self.options.one_hot
         is_signed = not worded and (signs == [end] or signs == binary == [first])
         if (is_plain or is_signed) and not is_contested:
             return (worded or signs)[0], f"the only column of {'words' if worded else '±1'}"
-        if rivals in ([first], [end]) and (end == last or not self._is_code(rivals[0])):
+        # A 0/1 feature may stand first in the table of a regression.
+        is_outranked = self._has_outcome_name(end) and not self._has_outcome_name(first)
+        is_sole = rivals == [end] or (rivals == [first] and not is_outranked)
+        if is_sole and (end == last or not self._is_code(rivals[0])):
             return rivals[0], "the only column that looks like classes"
         # Most data sets end with their label, and the others mostly start with it.
         ends = [end, first] if end == last else [first, end]
         likely = [j for j in rivals[::-1] if self._has_outcome_name(j)]
+        if is_outranked and REGRESSION in self.options.other_tasks and not given:
+            likely.append(end)
         likely += [j for j in (end, first) if j in worded or j in binary]
         if REGRESSION in self.options.other_tasks and not given:
             likely += [j for j in ends[:1] if len(values[j]) > 2]

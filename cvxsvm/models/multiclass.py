@@ -67,13 +67,13 @@ class Multiclass(Data, ABC):
     def columns(self) -> dict[str, Any]:
         return {"y": self.labels} | super().columns()
 
-    def solve(self, guesses: Sequence[Array] | None = None) -> MulticlassOptimum:
-        """Each pair's proven optimum, from a guess for each pair or from none."""
+    def solve(self) -> MulticlassOptimum:
+        """Each pair's proven optimum."""
         optima = {}
-        for k, (pair, binary) in enumerate(self.pairs.items()):
+        for pair, binary in self.pairs.items():
             try:
                 with naming(pair):
-                    optima[pair] = binary.solve(None if guesses is None else guesses[k])
+                    optima[pair] = binary.solve()
             except NotSeparableError as error:
                 rows = [int(row) for row, weight in zip(self.rows[pair], error.weights) if weight]
                 error.args = (f"{error} The pair counts its own rows: in X they are {show(rows)}.",)
@@ -356,7 +356,7 @@ class MulticlassOptimum(Result):
 
     def __reduce__(self) -> tuple[Any, ...]:
         alphas = [optimum.solution.rounded_alpha() for optimum in self.pairs.values()]
-        was_stopped = any(optimum.solution.was_stopped for optimum in self.pairs.values())
+        was_stopped = [optimum.solution.was_stopped for optimum in self.pairs.values()]
         return Optimum.from_pickle, (self.problem, alphas, was_stopped)
 
     def to_dict(self) -> dict[str, Any]:

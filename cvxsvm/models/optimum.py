@@ -265,8 +265,12 @@ class Optimum(Result, ABC):
         return Optimum.from_pickle, (self.problem, alpha, self.solution.was_stopped)
 
     @classmethod
-    def from_pickle(cls, problem: Any, alpha: Any, was_stopped: bool = False) -> Optimum:
+    def from_pickle(cls, problem: Any, alpha: Any, was_stopped: Any = False) -> Optimum:
         """Stored optima name this method, so it must keep its name and its arguments."""
+        if hasattr(problem, "pairs"):  # Several classes have an α and a flag for each pair.
+            flags = np.broadcast_to(was_stopped, len(alpha))
+            optima = map(cls.from_pickle, problem.pairs.values(), alpha, flags)
+            return problem.optimum_of(dict(zip(problem.pairs, optima)))
         with progress.time_limit(0 if was_stopped else math.inf):
             return problem.solve(alpha)
 

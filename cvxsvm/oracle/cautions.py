@@ -10,7 +10,7 @@ from cvxsvm.oracle.measure import Measurement, SVMMeasurement, label_limits
 
 def caution(found: Measurement, tol: float) -> str | None:
     """For a candidate that passed."""
-    if fault := _hidden_fault(found, tol):
+    if fault := _hidden_fault(found):
         return f"Caution: {fault}"
     if found.candidate.remark:
         return f"Caution: {found.candidate.remark} It passes here, but may not on other data."
@@ -52,34 +52,33 @@ def constant_label(label: object) -> str:
     return f"Caution: a predict that always gives {label} would pass here. Give decision too."
 
 
-def _hidden_fault(found: Measurement, tol: float) -> str | None:
+def _hidden_fault(found: Measurement) -> str | None:
     """A fault that the model's measure of error is too lenient to see."""
+    fault = wrong_w(found)
     if isinstance(found, SVMMeasurement):
-        fault = wrong_w(found) or _wrong_f(found) or _wrong_labels(found)
-        return fault and (
-            f"it passes, yet {fault}. A tiny w or a large tol makes the error lenient here, so "
-            "use a smaller tol."
-        )
-    optimal, f = found.optimal, found.f[found.rows]
-    if not np.isfinite(optimal.edges).all():
+        fault = fault or _wrong_f(found) or _wrong_labels(found)
+    elif not np.isfinite(found.optimal.edges).all():
         return "the optimal ρ has no upper limit here, so very different f all pass."
-    for given in (f, *(values[: len(f)] for values in found.outputs.values.values())):
-        if 0 < np.ptp(optimal.f) < min(2 * np.ptp(given - optimal.f), 4 * tol * optimal.unit):
-            return "f* is nearly constant, and this f does not vary as it does."
-    return None
+    return fault and (
+        f"it passes, yet {fault}. A tiny w or a large tol makes the error lenient here, so use a "
+        "smaller tol."
+    )
 
 
 def wrong_w(found: Measurement) -> str | None:
     """How w is more than half wrong, if it is. It can be, and yet pass, where w* is tiny."""
-    if not isinstance(found, SVMMeasurement):
-        return None
-    length, best = found.relative(found.optimal.w), found.optimal.f
-    if length and found.w_error > length / 2:
-        return f"its w is off by {found.w_error / length:.0%} of the optimal w's length"
-    for values in found.outputs.values.values():
-        # A black box has no w, but how f varies over the rows does not depend on b.
+    best, functions = found.optimal.f, list(found.outputs.values.values())
+    if isinstance(found, SVMMeasurement):
+        length = found.relative(found.optimal.w)
+        if length and found.w_error > length / 2:
+            return f"its w is off by {found.w_error / length:.0%} of the optimal w's length"
+    elif found.problem.divides_by_rho and np.ptp(found.optimal.edges, axis=1).any():
+        return None  # Each optimal ρ gives f another slope.
+    else:
+        functions.append(found.f[found.rows])
+    for values in functions:  # How f varies over the rows shows w, whatever b is.
         miss, spread = np.ptp(values[: len(best)] - best), np.ptp(best)
-        if miss > spread / 2 > 0:
+        if miss > spread / 2 and spread > 1e-12 * found.optimal.unit:  # f* is not just rounding
             return f"the variation of its f over the rows is off by {miss / spread:.0%}"
     return None
 

@@ -16,6 +16,7 @@ from cvxsvm.models.model import Model
 from cvxsvm.models.regression import Regression
 from cvxsvm.models.svm import Problem
 from cvxsvm.oracle import slips
+from cvxsvm.oracle.cautions import wrong_w
 from cvxsvm.oracle.measure import (
     BOX,
     LABELS,
@@ -118,8 +119,10 @@ def _right_but_for_b(found: Measurement, tol: float) -> bool:
     f = _own_f(found)
     if found.b is None or found.has_only_labels or (found.has_w and found.candidate.b is None):
         return False
-    if not found.has_w and found.variation_error(f[: len(found.rows)]) > tol:
-        return False
+    if not (found.judges_w and found.has_w):  # Then no part of its own has judged the slope.
+        slope_error = found.slope_error(f[: len(found.rows)], found.optimal.f)
+        if slope_error > tol or (not found.judges_w and wrong_w(found)):
+            return False
     # Unless w has passed by itself, a slope that is a little wrong would look like a wrong b.
     limit = tol if found.judges_w else min(tol, found.error / 3)
     return bool(found.errors_of(f, any_shift=True).max() <= limit)

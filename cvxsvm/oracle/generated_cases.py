@@ -54,6 +54,10 @@ def factors_of(model: str, kernel: str, is_weighted: bool) -> Factors:
         factors["tube"] = [0.3, 0, 1.1]  # ε, beside the noise
     if model in SEVERAL:
         factors["labels"] = [(1, 2, 3), (10, 2, -1, 7), (0, 33, 5, 12, 4)]
+    if model == "one_vs_rest":
+        # In fewer columns the rest surround some class. Its w* is then nearly 0, and a sound
+        # solver's stopping rule leaves its w far off.
+        factors["columns"] = [(5, 8), *COMMON["columns"][1:]]
     return factors
 
 

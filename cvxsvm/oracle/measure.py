@@ -139,21 +139,22 @@ class Measurement:
             f = np.append(self.g[self.rows], self.probes.new @ w)
             self._add_f(FROM_W, f + (b or 0), any_shift=b is None)
 
-    def _add_f(self, name: str, f: Array, any_shift: bool = False, at_least: float = 0) -> None:
+    def _add_f(self, name: str, f: Array, any_shift: bool = False) -> None:
         best = self.optimal.f if len(f) == len(self.rows) else self.probes.f
-        errors = self.errors_of(f, any_shift)
-        if not self.judges_w and self._is_reversed(f, best):
-            at_least = max(at_least, 1)
+        errors, at_least = self.errors_of(f, any_shift), self.slope_error(f, best)
         i = int(errors.argmax())
         shown = f[i] + np.median(best - f) if any_shift else f[i]
         found = f"{shown:.6g} at {self.describe_probe(i)}"
         self.parts.append(Part(name, np.maximum(errors[i], at_least), found, f"{best[i]:.6g}"))
 
-    def _is_reversed(self, f: Array, best: Array) -> bool:
-        """Whether f falls where f* rises. Where f* is nearly flat, no distance would show that."""
-        varying = best - best.mean()
-        is_flat = np.ptp(best) <= 1e-9 * self.optimal.unit
-        return not is_flat and bool(varying @ (f - f.mean()) < -0.1 * (varying @ varying))
+    def slope_error(self, f: Array, best: Array) -> float:
+        """How wrongly f varies. Where f* is nearly flat, no distance between them would show it."""
+        varying, spread, unit = best - best.mean(), np.ptp(best), self.optimal.unit
+        if spread > 1e-9 * unit and varying @ (f - f.mean()) < -0.1 * (varying @ varying):
+            return 1.0  # f falls where f* rises.
+        if not isinstance(self.problem, Regression):
+            return 0.0
+        return float(np.ptp(f - best) / max(4 * spread, 2 * self.problem.f_size / STRICTEST))
 
     @cached_property
     def sample_probes(self) -> Probes:
@@ -172,22 +173,18 @@ class Measurement:
             limits[SAMPLED_LABELS] = readings[0], label_limits(readings[0])
         for name, (given, bounds) in limits.items():
             errors = self.optimal.errors(*bounds, probes)
-            if name == SAMPLED_VALUES and not self.judges_w and self._is_reversed(given, probes.f):
-                errors = np.maximum(errors, 1)
+            if name == SAMPLED_VALUES and not self.judges_w:
+                errors = np.maximum(errors, self.slope_error(given, probes.f))
             i = int(errors.argmax())
             found = f"{given[i]:.6g} at new point {i}"
             self.parts.append(Part(name, errors[i], found, f"f = {probes.f[i]:.6g}"))
 
     def _add_values(self, name: str, values: Array) -> None:
         at_rows = values[: len(self.rows)]
-        self._add_f(name, values, at_least=self.variation_error(at_rows))
+        self._add_f(name, values)
         if not self.candidate.numeric_parts() and name == next(iter(self.outputs.values)):
             self.f[self.rows] = at_rows
             self.b = float(np.median(at_rows - self.g[self.rows]))
-
-    def variation_error(self, f: Array) -> float:
-        """The least error in w that could make f − f* vary as it does. Here w is not judged."""
-        return 0.0
 
     def _add_labels(self, signs: Array) -> None:
         """A label's error is the least error in f that would give it."""
@@ -268,9 +265,10 @@ class SVMMeasurement(Measurement):
         """The size of a difference between two w."""
         return float(np.linalg.norm(difference / self.w_unit))
 
-    def variation_error(self, f: Array) -> float:
-        # Where w* is tiny, f is nearly b everywhere, and a black box's w shows only in this.
-        return float(np.ptp(f - self.optimal.f) / (2 * self.problem.radius * self.w_unit))
+    def slope_error(self, f: Array, best: Array) -> float:
+        """The least error in w that could make f − f* vary over the rows as it does."""
+        miss = (f - best)[: len(self.rows)]
+        return float(np.ptp(miss) / (2 * self.problem.radius * self.w_unit))
 
     def _add_numbers(self) -> None:
         problem, optimum, w = self.problem, self.optimum, self.candidate.w
