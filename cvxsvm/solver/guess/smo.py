@@ -156,10 +156,8 @@ MOST_STOPS, FEW_STOPS = 150, 30  # in one round
 
 def polish(state: Iterate, is_patient: bool = True) -> bool:
     """Whether it ended at a point whose KKT conditions hold as closely as floats can tell."""
-    c, tolerance = (
-        state.c,
-        1e-12 * max(state.scale(), np.abs(state.c).max() * state.columns.diagonal.max()),
-    )
+    c = state.c
+    tolerance = 1e-12 * max(state.scale(), np.abs(c).max() * state.columns.diagonal.max())
     working = (c > state.low) & (c < state.high)
     for round_number in range(ROUNDS):
         variables = np.flatnonzero(working)
@@ -208,19 +206,25 @@ def _maximise_over(state: Iterate, variables: Array, most_stops: int) -> bool:
     E = 1.0 * (form.group[variables, None] == groups)
     solve = _factored(state.columns.submatrix(variables), E)
 
-    # The equalities are Aᵀ(c − start) = wanted. Those of the groups also undo any drift.
+    # The equalities are A(c − start) = wanted. Those of the groups also undo any drift.
     wanted = [to_float(form.r[g]) - state.c[form.groups[g]].sum() for g in groups]
-    unconstrained, A, solved = solve(state.thresholds[variables]), list(E.T), list(map(solve, E.T))
+    unconstrained, stopped = solve(state.thresholds[variables]), list[int]()
+    solved = np.empty((most_stops + len(groups), len(start)))  # K⁻¹ times each row of A
+    for j, row in enumerate(E.T):
+        solved[j] = solve(row)
+
+    def times_A(vectors: Array) -> Array:
+        return np.concatenate([vectors @ E, vectors[..., stopped]], axis=-1)
+
     c, is_moving, has_arrived = start, np.ones(len(start), dtype=bool), False
-    while not has_arrived and len(A) < most_stops:
-        step = start + unconstrained - c
-        if A:
-            rows, columns = np.array(A), np.array(solved).T
-            step -= columns @ np.linalg.solve(rows @ columns, rows @ unconstrained - wanted)
+    while not has_arrived and len(wanted) < most_stops:
+        step, known = start + unconstrained - c, solved[: len(wanted)]
+        if wanted:
+            step -= np.linalg.solve(times_A(known).T, times_A(unconstrained) - wanted) @ known
         step[~is_moving] = 0
         bound = np.where(step > 0, high, low)
         room = np.where(step != 0, (bound - c) / step, np.inf)
-        k = room.argmin()
+        k = int(room.argmin())
         has_arrived = room[k] >= 1
         c = np.clip(c + min(1, room[k]) * step, low, high)
         if not has_arrived:
@@ -228,8 +232,8 @@ def _maximise_over(state: Iterate, variables: Array, most_stops: int) -> bool:
             if not (is_moving @ E).all():  # a group has no variable left to keep its sum
                 has_arrived = not is_moving.any()
                 break
-            A.append(1.0 * (np.arange(len(c)) == k))
-            solved.append(solve(A[-1]))
+            solved[len(wanted)] = solve(1.0 * (np.arange(len(c)) == k))
+            stopped.append(k)
             wanted.append(c[k] - start[k])
     state.thresholds -= state.columns.times(variables, c - start)
     state.c[variables] = c
@@ -242,9 +246,8 @@ def _factored(K: Array, E: Array) -> Callable[[Array], Array]:
     from scipy.linalg.blas import dtrsv
 
     size = K.diagonal().max()
-    K += (
-        size * E @ E.T
-    )  # This changes no step that keeps the sums, and K may be singular without it.
+    # This changes no step that keeps the sums, and K may be singular without it.
+    K += size * E @ E.T
     # Add a tiny proximal term, so that the matrix is never singular. Dependent points then give a
     # very long step, which ends at a bound.
     K[np.diag_indices(len(K))] += 1e-14 * len(K) * size + 1e-300

@@ -212,9 +212,14 @@ def _power_of_two(x: Array) -> Array:
         result += TAYLOR[k] / 256**k
         result *= x
     result += 1
-    n = whole.astype(np.int32)
-    result *= ROOTS_OF_TWO.take(n & 255)
-    return np.ldexp(result, n >> 8, out=result)
+    n = whole.astype(np.int64)
+    result *= ROOTS_OF_TWO.take(n & 255, mode="clip", out=x)
+    # This is ldexp, but several times quicker: a float64's exponent starts at its bit 52.
+    n >>= 8
+    n += 1023
+    n <<= 52
+    result *= n.view(np.float64)
+    return result
 
 
 def _rounded_exponentials(distances: fmpz_mat, rate: fmpq, bits: int) -> list[fmpz]:
