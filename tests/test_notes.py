@@ -505,3 +505,11 @@ def test_a_correction_has_the_authors_index_letters():
 def test_derive_takes_the_widest_margin(width):
     text = HARD.replace(r"\min", r"\max").replace(r"\frac12\|w\|^2", width)
     assert repr(derive(text)) == repr(derive(HARD))
+
+
+def test_a_chapter_takes_its_macros_from_a_preamble(tmp_path):
+    preamble, chapter = tmp_path / "book.sty", tmp_path / "svm.tex"
+    preamble.write_text("\\newcommand{\\V}[1]{\\mathbf{#1}}\n% \\newcommand{\\V}[1]{2 #1}\n")
+    chapter.write_text("$$" + HARD.replace("w^T", r"\V{w}^T") + "$$")
+    for flags, code in ([], 3), (["--macros", str(preamble)], 0), (["--macros", "none.tex"], 2):
+        assert CliRunner().invoke(app, ["notes", str(chapter), *flags]).exit_code == code

@@ -149,6 +149,9 @@ def notes(
         list[str] | None,
         Option(help="What a name is, as in y=reals. May be repeated.", metavar="NAME=KIND"),
     ] = None,
+    macros: Annotated[
+        Path | None, Option(help="A LaTeX file that defines their macros.", metavar="FILE")
+    ] = None,
     everything: Annotated[
         bool, Option("--all", help="Show every formula, and how it was read.")
     ] = False,
@@ -158,7 +161,7 @@ def notes(
     if any("=" not in pair for pair in symbol or []):
         raise InputError("--symbol takes a name and a kind, as in --symbol y=reals.")
     symbols = dict(pair.replace(" ", "").split("=", 1) for pair in symbol or [])
-    results = [cvxsvm.check_notes(file, symbols=symbols) for file in files]
+    results = [cvxsvm.check_notes(file, symbols=symbols, macros=macros) for file in files]
     verdicts = {result.verdict for result in results}
     code = FAILS if "refuted" in verdicts else HOLDS if all(results) else INCONCLUSIVE
     if not json:

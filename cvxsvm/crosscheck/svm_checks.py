@@ -125,11 +125,9 @@ class SVMCrossCheck(CrossCheck):
         return np.abs(margins - np.clip(margins, low, high)).max() / optimal.largest_unit
 
     def _between(self, solutions: Mapping[str, Solution]) -> dict[str, float]:
-        found, primal, dual = (
-            super()._between(solutions),
-            solutions["soft_margin"],
-            solutions["dual"],
-        )
+        found = super()._between(solutions)
+        primal = solutions["soft_margin"]
+        dual = solutions["dual"]
         if primal.b is None or dual.b is None:
             return found
         found["w_from_alpha"] = self._w_error(primal.w - dual.w)
@@ -262,10 +260,8 @@ def overlapping(witness: NotSeparableError, runner: Runner) -> Overlapping:
 def side_question(problem: Problem, runner: Runner) -> HardMargin:
     """The hard margin of a problem whose own C is finite. Nobody asked, so it has a budget."""
     effort = EFFORT + EFFORT_PER_CELL * problem.features.size
-    is_costly, costly = (
-        problem.features.size > CHEAP_CELLS,
-        "that is past the budget for a side question",
-    )
+    is_costly = problem.features.size > CHEAP_CELLS
+    costly = "that is past the budget for a side question"
     if is_costly and not problem.is_linear:  # With so many features, a witness is as costly.
         return _skipped(costly, runner)
     try:

@@ -181,10 +181,8 @@ class Problem(Classifier[SVMOptimum]):
     def _not_separable(self, ray: dict[int, fmpq]) -> NotSeparableError:
         """The dual grows without end along this ray. As weights on the rows, it is the witness."""
         if self.intercept == "none":
-            total, meaning = (
-                sum(ray.values()),
-                "a weighted mean of the points y_i·x_i is the origin",
-            )
+            total = sum(ray.values())
+            meaning = "a weighted mean of the points y_i·x_i is the origin"
         else:
             total, meaning = sum(ray.values()) / 2, "the convex hulls of the two classes meet"
         rows = np.flatnonzero(self.has_weight).tolist()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -84,10 +85,8 @@ def from_estimator(problem: Data, estimator: Any) -> list[Fitted]:
     is_named = estimator.kernel in ("linear", "poly", "rbf", "sigmoid")
     vectors = real_rows(estimator.support_vectors_, "support_vectors_", problem.is_sparse)
     # scikit-learn numbers the rows that are left once those of weight 0 are dropped.
-    index, counted = (
-        estimator.support_,
-        (np.flatnonzero(problem.has_weight), np.arange(problem.shape[0])),
-    )
+    index = estimator.support_
+    counted = (np.flatnonzero(problem.has_weight), np.arange(problem.shape[0]))
     numberings = [rows[index] for rows in counted if index.max(initial=0) < len(rows)]
     kernel = kernel_of(estimator) if is_named else None
     fitted = replace(fitted, kernel=kernel, vectors=vectors, numberings=numberings)
@@ -170,9 +169,7 @@ def _negated(fitted: Fitted) -> Fitted:
 
 
 def _require_classes(problem: Multiclass, theirs: Iterable[Any]) -> None:
-    if sorted(map(str, map(label_key, theirs))) != sorted(
-        map(str, map(label_key, problem.classes))
-    ):
+    if Counter(map(label_key, theirs)) != Counter(map(label_key, problem.classes)):
         raise InputError(
             f"The model's classes {[str(label) for label in theirs]} are not the problem's, "
             f"{list(problem.classes)}. Train it on the same labels."
@@ -209,10 +206,8 @@ def _has_serial_numbers(fitted: Fitted) -> bool:
 def parts_of(problem: Model, fitted: Fitted, index_base: int, maybe_on_y: bool = True) -> Parts:
     """`maybe_on_y` says that it may have been trained on `problem.y` in place of the labels."""
     # A ν-SVC is the soft margin at some C.
-    if fitted.model not in (None, problem.model) and (fitted.model, problem.model) != (
-        "nu_svc",
-        "svm",
-    ):
+    is_nu_for_C = (fitted.model, problem.model) == ("nu_svc", "svm")
+    if fitted.model not in (None, problem.model) and not is_nu_for_C:
         raise InputError(
             f"The model's type is {fitted.model!r}, and the problem's is {problem.model!r}. Pose "
             "its own problem, from cvxsvm.relatives or with --model."
@@ -310,12 +305,8 @@ def _primal_parts(problem: Model, w: Array, b: float) -> Parts:
         return {"w": np.append(w, zeros), "b": b}
     k = unseen[0, -1]
     is_constant = k != 0 and (unseen[:, -1:] == k).sum() == problem.shape[0]
-    if (
-        not problem.has_free_intercept
-        and not problem.kernel_constant
-        and is_constant
-        and (unseen[:, :-1] != 0).sum() == 0
-    ):
+    has_no_b = not problem.has_free_intercept and not problem.kernel_constant
+    if has_no_b and is_constant and (unseen[:, :-1] != 0).sum() == 0:
         # A column of k stands for the intercept, as under intercept_scaling=k or -B k.
         return {"w": np.concatenate([w, zeros[:-1], [b / k]]), "b": 0.0}
     return {"w": w, "b": b}  # too short, which the audit says

@@ -67,11 +67,8 @@ class Candidate(Immutable):
             if not isinstance(self.pairs, Mapping):
                 raise InputError("pairs must be a dict, with the keys of problem.pairs.")
             vars(self)["pairs"] = FrozenDict(self.pairs)
-        if (
-            not (parts or self.pairs or self.samples)
-            and self.decision is None
-            and self.predict is None
-        ):
+        has_function = self.decision is not None or self.predict is not None
+        if not (parts or self.pairs or self.samples or has_function):
             raise InputError(
                 "A Candidate needs at least one of w, b and alpha, or decision or predict."
             )

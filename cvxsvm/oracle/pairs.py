@@ -141,10 +141,8 @@ def audit_pairs(
     if isinstance(problem, OneVsOne) and decision is not None:
         values = np.asarray(decision(points.copy()))
         if isinstance(decision, ClassScores) or _are_scores(problem, values):
-            wrong_score, decision = (
-                _wrong_score(problem, values, *_bounds(problem, points, ends, tol)),
-                None,
-            )
+            wrong_score = _wrong_score(problem, values, *_bounds(problem, points, ends, tol))
+            decision = None
     for column, (pair, binary) in enumerate(problem.pairs.items()):
         parts: dict[str, Any] = {}
         if decision is not None:

@@ -80,11 +80,9 @@ class StoppedSolution(Solution):
         slacks = p - form.signs[members] * (scores + b) + self._error
         slacks += 1e-12 * (np.abs(p) + np.abs(scores) + abs(b))
         paying = ~(slacks <= 0)
-        slacks, upper, D = (
-            slacks[paying],
-            form.upper[members][paying],
-            form.D.floats[members][paying],
-        )
+        slacks = slacks[paying]
+        upper = form.upper[members][paying]
+        D = form.D.floats[members][paying]
         return float(np.minimum(slacks * upper, slacks**2 / (2 * D)).sum() * (1 + ROOM))
 
     def _best_b(self, group: int) -> float:

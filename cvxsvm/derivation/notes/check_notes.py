@@ -56,6 +56,7 @@ def check_notes(
     *,
     text: str | None = None,
     symbols: Mapping[str, str] | None = None,
+    macros: str | os.PathLike[str] | None = None,
 ) -> NotesResult:
     r"""Check the derivation of an SVM in a text, as its author wrote it in LaTeX.
 
@@ -63,6 +64,7 @@ def check_notes(
         path: A Markdown, plain text, `.tex`, `.rst` or `.ipynb` file.
         text: Markdown, in place of a file.
         symbols: What some names stand for, as in {"Y": "labels"}.
+        macros: A LaTeX file, such as a book's preamble, that defines macros for the text.
 
     Returns:
         A result with `ok`, `verdict` and a list of `findings`.
@@ -75,20 +77,17 @@ def check_notes(
     """
     if (path is None) == (text is None) or not isinstance(path or text, str | os.PathLike):
         raise InputError("Give the path of a file, or else its content as text=.")
-    name, suffix = "<text>" if path is None else os.fspath(path), ".md"
-    declared = scope_of(symbols)
-    try:
-        if text is None:
-            content, suffix = read_bytes(Path(name))
-            text = "".join(decode(content, None)[0]) if content else ""
-        passages, macros = passages_in(text, suffix)
-    except InputError as error:
-        raise InputError(f"{name[:200]}: {error}") from None
+    if not isinstance(macros, str | os.PathLike | None):
+        raise InputError("macros must be the path of a file that defines them.")
+    name, declared = "<text>" if path is None else os.fspath(path), scope_of(symbols)
+    passages, defined = _read(name, text)
+    if macros is not None:
+        defined = _read(os.fspath(macros))[1] | defined
 
     tokens, refused = [], []
     for passage in passages:
         try:
-            tokens.append(_tokens(passage, macros))
+            tokens.append(_tokens(passage, defined))
         except InputError as reason:
             whole = Token(UNKNOWN, "", passage, 0, len(passage.text))
             refused.append((unjudged(reason, is_unread=True), [whole]))
@@ -98,6 +97,16 @@ def check_notes(
     for judgement, source in refused:
         walk.record(judgement, source)
     return NotesResult(name, tuple(walk.findings()))
+
+
+def _read(name: str, text: str | None = None) -> tuple[list[Passage], dict[str, Macro]]:
+    try:
+        if text is not None:
+            return passages_in(text, ".md")
+        content, suffix = read_bytes(Path(name))
+        return passages_in("".join(decode(content, None)[0]) if content else "", suffix)
+    except InputError as error:
+        raise InputError(f"{name[:200]}: {error}") from None
 
 
 def _tokens(passage: Passage, macros: Mapping[str, Macro]) -> list[Token]:

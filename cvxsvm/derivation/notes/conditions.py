@@ -266,10 +266,8 @@ class Conditions:
                 return
             if entries is None:
                 return
-            point, named = (
-                self._data(case),
-                expansion.named(entries, set(range(len(expansion.labels)))),
-            )
+            point = self._data(case)
+            named = expansion.named(entries, set(range(len(expansion.labels))))
             for v in (*self.primal.variables, *self.multipliers):
                 point[v] = np.array(named[v.name] if v.axes else named[v.name][0], object)
             claims = [Claim(self.lagrangian.derivative(v), "=") for v in self.primal.variables]

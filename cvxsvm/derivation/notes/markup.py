@@ -47,7 +47,7 @@ def passages_in(text: str, suffix: str) -> tuple[list[Passage], dict[str, Macro]
     limits.require(size, limits.NOTES_BYTES, "characters of notes", "Check a chapter at a time.")
     passages, macros = list[Passage](), dict[str, Macro]()
     for cell, source in cells.items():
-        if suffix == ".tex":
+        if suffix in (".tex", ".sty", ".cls"):
             source = re.sub(TEX_SKIPPED, _unless_escaped, source, flags=re.DOTALL)
         elif suffix not in (".rst", ".txt"):
             source = _without_code(source)

@@ -44,12 +44,8 @@ class Definitions:
                 if len(name.letters) == 2 > len(set(name.letters)):  # D_ii, of a diagonal matrix
                     letters = name.letters[0], "j″"
                     name = replace(name, letters=letters)
-                    body = [
-                        delta(name, letters),
-                        name.made(OPEN, "("),
-                        *body,
-                        name.made(CLOSE, ")"),
-                    ]
+                    left, right = name.made(OPEN, "("), name.made(CLOSE, ")")
+                    body = [delta(name, letters), left, *body, right]
                 self.by_name[name.text].append(Definition(place, name, parameters, body))
 
     def at(self, place: int) -> Expand:
@@ -82,26 +78,23 @@ class Definitions:
 
         def fits(definition: Definition) -> bool:
             letters = definition.name.letters
-            if use.text in KERNELS and not any(
-                t.text == "y" and t.letters for t in definition.body
-            ):
+            has_labels = any(token.text == "y" and token.letters for token in definition.body)
+            if use.text in KERNELS and not has_labels:
                 return False  # whatever the kernel is, it is an inner product
             if definition.parameters:
                 is_call = len(arguments) == len(definition.parameters)
                 is_bare = not arguments and use.text[0].isupper() and use.text not in kept
-                return (is_call or is_bare) and len(use.letters) in (
-                    len(letters),
-                    len(letters) * is_call,
-                )
+                has_its_indices = len(use.letters) == len(letters)
+                return (is_call or is_bare) and (has_its_indices or not (is_call or use.letters))
             return use.text not in kept and len(use.letters) in (0, len(letters))
 
+        def distance(definition: Definition) -> int:
+            """A matrix may be defined just after its use, but a function mostly comes before."""
+            is_late = definition.place > place and definition.parameters
+            return abs(definition.place - place) * (4 if is_late else 1)
+
         near = [d for d in self.by_name.get(use.text, []) if d.place <= place + NEARBY and fits(d)]
-        # "where Q_ij = …" just after a use belongs to it, rather than one from long before.
-        return min(
-            near,
-            key=lambda d: abs(d.place - place) * (1 + 3 * (d.place > place and bool(d.parameters))),
-            default=None,
-        )
+        return min(near, key=distance, default=None)
 
 
 def kernels_in(tokens: Tokens) -> set[str]:
@@ -127,9 +120,8 @@ def _instance(definition: Definition, use: Token, arguments: Sequence[Tokens]) -
     """The body in brackets, with the use's indices and arguments, and new letters for its sums."""
     own = {letter for token in definition.body if token.kind == SUM for letter in token.letters}
     taken = {letter for argument in [[use], *arguments] for t in argument for letter in t.letters}
-    letters = {old: f"{old}′" for old in own & taken} | dict(
-        zip(definition.name.letters, use.letters)
-    )
+    letters = {old: f"{old}′" for old in own & taken}
+    letters.update(zip(definition.name.letters, use.letters))
     values = {parameter.text: value for parameter, value in zip(definition.parameters, arguments)}
     for parameter, value in zip(definition.parameters, arguments):
         if parameter.letters and shape(value) == NAME:  # f(x_i) = …, used as f(x_j)

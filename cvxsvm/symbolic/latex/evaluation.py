@@ -300,11 +300,7 @@ class Evaluator:
             if order == "2" and [mark.value.text for mark in rest] == ["2"]:
                 return self._power(base, 2)
             return self._marked(self._greatest([base, -base]).sum(), rest)
-        if (
-            order not in ("2", "H")
-            or [m.value.text for m in rest[:1]] != ["2"]
-            or len(base.axes) > 1
-        ):
+        if [mark.value.text for mark in rest[:1]] != ["2"] or len(base.axes) > 1:
             raise NotSquared("It has a norm that is not squared, so it is not quadratic.")
         return self._marked(self._power(base, 2).sum(), rest[1:])
 

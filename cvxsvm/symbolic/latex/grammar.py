@@ -55,9 +55,7 @@ class _Lexer(lark.lexer.Lexer):
                 opened.pop()
             if kind not in TERMINALS:
                 source = source_of([token]) or token.text
-                fix = (
-                    " If that is your macro, define it in this file." if source[:1] == "\\" else ""
-                )
+                fix = " For a macro of another file, give --macros." if source[:1] == "\\" else ""
                 raise Unreadable(f"It has {source}, which has no formula here.{fix}")
             lexeme, last = lark.Token(TERMINALS[kind], ""), kind
             lexeme.value = token

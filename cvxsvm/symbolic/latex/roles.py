@@ -74,11 +74,7 @@ def new_symbols(
             found[name] = SIZES.get(name, M)
         elif name in rows and name not in ("1", "e") and not name[0].isupper():
             found[name] = Symbol(name, POSITIVE, (ROWS,))
-        elif (
-            name not in ("1", "e", "I")
-            and name not in uses.functions
-            and name not in uses.matrices()
-        ):
+        elif name not in ("1", "e", "I", *uses.functions, *uses.matrices()):
             found[name] = Symbol(name, POSITIVE)
     return {name: symbol for name, symbol in found.items() if name not in known}
 
@@ -116,9 +112,8 @@ class _Uses:
         self.tokens, mapped = _without_feature_maps(tokens)
         self.marks = shape(self.tokens)
         indexed = {token.text for token in self.names if token.letters}
-        points = {t.text for t in self.names if stem(t.text) in ("x", "X")} - (
-            set(listed) - indexed
-        )
+        unknowns = set(listed) - indexed  # The x under a min is a variable.
+        points = {t.text for t in self.names if stem(t.text) in ("x", "X")} - unknowns
         points |= {n for n, symbol in known.items() if kind_of(symbol) in ("points", "more_points")}
         points |= mapped | self._at(r"(?<=[⟨T])a(?![a(])|(?<=,)a(?=⟩)|a(?=T)", with_letters=True)
         points |= {
@@ -131,10 +126,9 @@ class _Uses:
             norms = self._at(r"(?<=\|)a(?=\|)|a(?=T)") | set(USUAL_VECTORS)
             pairs = self._runs(r"a\*?a")
             points |= {run[-1].text for run in pairs if run[0].text in norms and run[-1].letters}
+            squares = (run[1] for run in self._runs(r"\(a\*a\)") if run[1].text == run[3].text)
             points |= {
-                r[1].text
-                for r in self._runs(r"\(a\*a\)")
-                if r[1].text == r[3].text and r[1].letters and not is_greek(r[1].text)
+                token.text for token in squares if token.letters and not is_greek(token.text)
             }
         self.points = points - set(KERNELS) - {n for n, s in known.items() if len(s.axes) < 2}
         self.marks = "".join(
@@ -163,26 +157,20 @@ class _Uses:
         found = self._at(r"aT\*?x|xT?\*a|(?<=⟨)a,x|x,a(?=⟩)|(?<=\|)(x\+a|a\+x)(?=\|)")
         found |= {r[-1].text for r in self._runs("xTa") if r[0].letters and not r[-1].letters}
         found |= {r[-1].text for r in self._runs("xa") if r[0].text == "X" and not r[0].letters}
-        found |= {
-            t.text
-            for t in self.names
-            if re.fullmatch(rf"({'|'.join(USUAL_VECTORS)})(_[a-z]{{3,}})?", t.text)
-            and self._is_whole(t.text)
-        }
+        usual = re.compile(rf"({'|'.join(USUAL_VECTORS)})(_[a-z]{{3,}})?")  # such as w_new
+        found |= {t.text for t in self.names if usual.fullmatch(t.text) and self._is_whole(t.text)}
         found -= self.points
         indexed = {token.text for token in self.names if token.letters}
         has_vector = found or any(s.axes == (FEATURES,) for s in self.known.values())
-        squares = self._at(r"(?<=\|)a(?=\|)") | {
-            r[0].text for r in self._runs(r"a[T*]a") if r[0].text == r[2].text
-        }
+        squares = self._at(r"(?<=\|)a(?=\|)")
+        squares |= {run[0].text for run in self._runs(r"a[T*]a") if run[0].text == run[2].text}
         return found if has_vector or not self.points else squares - indexed - set(USUAL_ROWS)
 
     def _is_whole(self, name: str) -> bool:
         """Whether it is somewhere without an index, or with one that counts no points."""
         rows = {t.letters[0] for t in self.names if t.text in self.points and t.letters}
-        return name not in self.functions and any(
-            t.text == name and not rows & set(t.letters) for t in self.names
-        )
+        is_whole = any(t.text == name and not rows & set(t.letters) for t in self.names)
+        return is_whole and name not in self.functions
 
     def rows(self) -> set[str]:
         """The names that matrix notation shows to have an entry for each row."""
@@ -200,11 +188,8 @@ class _Uses:
 def _without_feature_maps(tokens: Tokens) -> tuple[list[Token], set[str]]:
     kept, mapped, k = list[Token](), set[str](), 0
     while k < len(tokens):
-        call = (
-            re.match(r"a(T?)\(a\)", shape(tokens[k : k + 5]))
-            if tokens[k].text in FEATURE_MAPS
-            else None
-        )
+        is_map = tokens[k].text in FEATURE_MAPS
+        call = re.match(r"a(T?)\(a\)", shape(tokens[k : k + 5])) if is_map else None
         if call:
             point = tokens[k + call.end() - 2]
             kept += [point, *tokens[k + 1 : k + 1 + len(call[1])]]
@@ -243,23 +228,11 @@ def _kind(
         return VARIABLE
     if not symbol.axes:
         beside = [{e.symbol.axes for e, _ in term} for term in in_constraints if len(term) == 2]
-        is_intercept = (
-            name == "b"
-            or name.endswith("_0")
-            or (
-                {(), (ROWS,)} in beside
-                and not stands_alone
-                and not in_objective
-                and has_points
-                and not listed
-            )
-        )
+        is_times_label = {(), (ROWS,)} in beside and not (stands_alone or in_objective or listed)
+        is_intercept = name == "b" or name.endswith("_0") or (has_points and is_times_label)
         is_divisor = any(p < 0 for term in in_objective for e, p in term if e.symbol == symbol)
-        return (
-            VARIABLE
-            if is_intercept or (in_objective and stands_alone and has_points and not is_divisor)
-            else POSITIVE
-        )
+        is_like_rho = in_objective and stands_alone and has_points and not is_divisor
+        return VARIABLE if is_intercept or is_like_rho else POSITIVE
     if in_objective and stands_alone:
         return VARIABLE
     if is_greek(name) and (in_constraints or objective.degree([symbol]) > 1):

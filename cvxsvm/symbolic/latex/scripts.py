@@ -205,11 +205,8 @@ def _sum(run: Tokens) -> Tokens:
         text, upper = between[1] or between[3], between[2] or between[4]
     is_whole = re.fullmatch(r"([a-z]{1,2}′?(=[01])?(,|$))*", text) and "_" not in shape(lower)
     upper = upper.removesuffix("-1") if "=0" in text else upper
-    if (
-        not is_whole
-        or not re.fullmatch("[A-Za-hk-z]?", upper)
-        or BELOW in shape(scripts.get(ABOVE, ()))
-    ):
+    is_to_end = re.fullmatch("[A-Za-hk-z]?", upper) and BELOW not in shape(scripts.get(ABOVE, ()))
+    if not (is_whole and is_to_end):
         return [token.made(UNKNOWN, "a sum over some of the rows")]
     return [replace(token, text=upper, letters=tuple(re.findall("[a-z]′?", text)))]
 
@@ -234,17 +231,11 @@ def _with_angles(tokens: Tokens) -> list[Token]:
     for left, right in zip(relations, relations[1:]):
         inside, after = tokens[left + 1 : right], shape(tokens[right + 1 : right + 2])
         is_pair = len(split(inside, COMMA + DOT)) == 2 and ROW not in shape(inside)
-        is_bound = after == NUMBER or (
-            after == NAME
-            and shape(inside[:2]) == "a,"
-            and not inside[0].letters
-            and inside[0].text == "C"
-        )
+        starts_with_C = spelled(inside[:2]) == "C," and not inside[0].letters
+        is_bound = after == NUMBER or (after == NAME and starts_with_C)
         if tokens[left].text + tokens[right].text == "<>" and is_pair and not is_bound:
-            tokens[left], tokens[right] = (
-                tokens[left].made(LEFT_ANGLE),
-                tokens[right].made(RIGHT_ANGLE),
-            )
+            tokens[left] = tokens[left].made(LEFT_ANGLE)
+            tokens[right] = tokens[right].made(RIGHT_ANGLE)
     return tokens
 
 

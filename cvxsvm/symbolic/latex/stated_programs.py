@@ -131,11 +131,8 @@ def _under(optimum: Token) -> list[Statement]:
         if part
     ]
     # In max_{α, r ≥ 0} the bound is for both. In min_{w, b, ξ ≥ 0} it is not.
-    if (
-        parts
-        and shape(parts[-1].tokens) == "a=0"
-        and not {"w", "b", "omega", "theta"} & {t.text for t in optimum.inner}
-    ):
+    has_w = {"w", "b", "omega", "theta"} & {token.text for token in optimum.inner}
+    if parts and shape(parts[-1].tokens) == "a=0" and not has_w:
         bound = parts[-1].tokens[1:]
         return [Statement([*s.tokens, *bound]) if len(s.tokens) == 1 else s for s in parts]
     return parts
@@ -279,9 +276,7 @@ def is_definition(statement: Statement, stated: Stated) -> bool:
         return False
     name, parameters = head
     is_new = name.text not in stated.names and not name.letters and statement.starts_row
-    return (
-        bool(parameters)
-        or len(name.letters) == 2
-        or (name.text[0].isupper() and name.text not in stated.listed)
-        or is_new
+    is_matrix = len(name.letters) == 2 or (
+        name.text[0].isupper() and name.text not in stated.listed
     )
+    return bool(parameters) or is_matrix or is_new

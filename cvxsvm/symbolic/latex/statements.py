@@ -110,10 +110,10 @@ def statements_of(passages: Iterable[Tokens]) -> list[Statement]:
             statement, before = Statement(piece, before), []
             if statements and _continues(statement, statements[-1]):
                 last = statements.pop()
-                repeats = (
-                    last.tokens[-1].kind == piece[0].kind and last.tokens[-1].text == piece[0].text
-                )
-                statement = Statement([*last.tokens, *piece[repeats:]], last.before)
+                end, first = last.tokens[-1], piece[0]
+                is_repeated = (end.kind, end.text) == (first.kind, first.text)  # as a + may be
+                rest = piece[1:] if is_repeated else piece
+                statement = Statement([*last.tokens, *rest], last.before)
             statements.append(statement)
     parts = (part for statement in statements for part in _parted(statement))
     return _with_shared_bounds([each for part in parts for each in _with_and_without_star(part)])
@@ -206,12 +206,8 @@ def _continues(statement: Statement, last: Statement) -> bool:
     if statement.follows(PASSAGE) and not (passage.is_display and last.passage.is_display):
         return False
     if first.kind == RELATION:
-        return (
-            first.text == "="
-            and statement.starts_row
-            and len(last.sides) > 1
-            or (not statement.follows(WORDS + PASSAGE) and statement.starts_row)
-        )
+        is_next_link = first.text == "=" and len(last.sides) > 1
+        return statement.starts_row and (is_next_link or not statement.follows(WORDS + PASSAGE))
     if statement.follows(WORDS) or (statement.follows(PASSAGE) and passage.prose.strip()):
         return False
     if set(shape(last.tokens)) == {OPTIMUM}:
@@ -223,9 +219,8 @@ def _continues(statement: Statement, last: Statement) -> bool:
     is_unfinished |= bool(re.search("[∂∇]", shape(last.tokens))) and shape(last.sides[-1]) != NUMBER
     is_whole = (statement.is_inequality or is_equation) and not is_unfinished
     is_cases = any("cases" in token.text for token in statement.before)
-    return not is_cases and (
-        end.kind in SIGN + RELATION + DOT or (first.kind in SIGN + DOT and not is_whole)
-    )
+    starts_with_sign = first.kind in SIGN + DOT and not is_whole
+    return not is_cases and (end.kind in SIGN + RELATION + DOT or starts_with_sign)
 
 
 def _parted(statement: Statement) -> Iterator[Statement]:
@@ -239,11 +234,10 @@ def _parted(statement: Statement) -> Iterator[Statement]:
             continue
         left, right = kinds[start:k], kinds[k:]
         is_wide = token.space_before == WIDE
-        is_objective = (
-            is_wide and re.fullmatch("M[^=]{4,}", left) and Statement(tokens[k:]).is_inequality
-        )
+        follows_objective = is_wide and re.fullmatch("M[^=]{4,}", left)
+        is_first_constraint = follows_objective and Statement(tokens[k:]).is_inequality
         is_complete = RELATION in left and (is_wide or re.search(r"=\+?[a0]$", left))
-        if RELATION in right and (is_objective or is_complete):
+        if RELATION in right and (is_first_constraint or is_complete):
             yield Statement(tokens[start:k], before)
             before, start = [token.made(COMMA, ",")], k
     yield Statement(tokens[start:], before)
@@ -257,13 +251,10 @@ def _with_shared_bounds(statements: list[Statement]) -> list[Statement]:
             continue
         name, other = first.tokens[-1], second.tokens[0]
         is_alike = name.letters == other.letters and name.text != other.text
+        is_range = shape(first.tokens) == "0=a" and first.relations == second.relations == ["≤"]
         if is_alike and shape(first.tokens) == NAME:
             statements[k] = Statement([name, *second.tokens[1:]], first.before)
-        elif (
-            is_alike
-            and re.fullmatch("0=a", shape(first.tokens))
-            and first.relations == second.relations == ["≤"]
-        ):
+        elif is_alike and is_range:
             statements[k] = Statement([*first.tokens, *second.tokens[1:]], first.before)
             statements[k + 1] = Statement([*first.tokens[:2], *second.tokens], second.before)
     return statements
