@@ -513,3 +513,36 @@ def test_a_chapter_takes_its_macros_from_a_preamble(tmp_path):
     chapter.write_text("$$" + HARD.replace("w^T", r"\V{w}^T") + "$$")
     for flags, code in ([], 3), (["--macros", str(preamble)], 0), (["--macros", "none.tex"], 2):
         assert CliRunner().invoke(app, ["notes", str(chapter), *flags]).exit_code == code
+
+
+@pytest.mark.parametrize(
+    "primal",
+    [
+        SOFT.replace(r"\text{s.t.}", r"subject \space to \space"),
+        SOFT.replace(r"\text{s.t.}", r"\mathrm{subject}\ to"),
+        SOFT.replace(r"\quad \text{s.t.}", r", C > 0 \\ \text{s.t.}"),
+        SOFT.replace(r", \xi_i \ge 0", r"\quad (\xi_i \ge 0)"),
+        r"\min_{w,b} \frac12\|w\|^2 + C\sum_i [1-y_i(w^Tx_i+b)]_+ \\ [z]_+ = \max(0, z)",
+    ],
+)
+def test_words_and_remarks_beside_a_primal(primal):
+    ones = DUAL.replace(r"\sum_i \alpha_i -", r"\boldsymbol{1}^m \cdot \alpha -")
+    assert notes(primal, DUAL).ok and notes(primal, ones).ok
+    assert refuted(notes(primal, DUAL.replace("y_i y_j", ""))) == [3]
+
+
+@pytest.mark.parametrize("parameter", [r"\theta", "w"])
+def test_an_objective_f_is_not_the_classifiers(parameter):
+    claim = r"0 < \alpha_i < C \Rightarrow y_i f(x_i) = 1"
+    assert refuted(notes(rf"f({parameter}) = \frac12\|w\|^2", SOFT, DUAL, claim)) == []
+
+
+def test_a_lagrangian_minimised_over_its_multipliers_is_not_verified():
+    assert not notes(SOFT, LAGRANGIAN.replace("L =", r"\min_{w,b,\xi,\alpha,\mu}")).ok
+
+
+def test_half_of_an_equivalence_is_its_correction():
+    claim = r"\alpha_i = 0 \iff y_i(w^Tx_i+b) \ge 1"
+    finding = notes(SOFT, LAGRANGIAN, claim).findings[-1]
+    assert finding.verdict == "refuted" and notes(SOFT, LAGRANGIAN, finding.correction).ok
+    assert finding.correction.startswith(r"\alpha_{i} = 0 \implies y_{i}")

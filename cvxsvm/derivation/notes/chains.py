@@ -8,6 +8,7 @@ from dataclasses import replace
 from cvxsvm.core.result import REFUTED
 from cvxsvm.derivation.notes.context import DUAL_FUNCTION, Context, Head, Judgement, unjudged
 from cvxsvm.derivation.notes.lagrangians import judge_side
+from cvxsvm.symbolic.latex.roles import is_greek
 from cvxsvm.symbolic.latex.scripts import closing
 from cvxsvm.symbolic.latex.stated_programs import opening
 from cvxsvm.symbolic.latex.statements import Statement
@@ -72,7 +73,10 @@ def _has_wrong_direction(context: Context, statement: Statement) -> bool:
     if not context.primals:
         return False
     for optimum in (token for token in statement.tokens if token.kind == OPTIMUM and token.inner):
-        is_over_primal = any(token.text in context.variable_names for token in optimum.inner)
+        names = {token.text for token in optimum.inner}
+        is_over_primal = bool(names & context.variable_names)
+        if is_over_primal and any(map(is_greek, names - context.variable_names)):
+            return True  # The multipliers stand under the same min.
         is_like_primal = (optimum.text == "max") == context.primals[0].program.maximise
         if is_over_primal != is_like_primal or spelled(optimum.inner).endswith("≤0"):
             return True

@@ -398,9 +398,8 @@ def judge_implication(
             words = f"It follows from the KKT conditions of {frame.primal.title}."
             return replace(judgement, verdict=VERIFIED, message=words)
         if own is None and context.is_own(frame):
-            is_backward = false[0][0] is right
-            premise = right_words if is_backward else left_words
-            own = _wrong_implication(frame, judgement, false[0], is_backward, premise, earlier)
+            forward = _joined(left_words, "⇒", right_words) if false[0][0] is right else None
+            own = _wrong_implication(frame, judgement, false[0], forward, left_words, earlier)
         own = own or judgement
     return own
 
@@ -432,10 +431,11 @@ def _wrong_implication(
     frame: Frame,
     unproven: Judgement,
     false: tuple[list[Claim], Claim],
-    is_backward: bool,
+    forward: Words | None,
     premise: Words,
     earlier: Sequence[Statement],
 ) -> Judgement:
+    """`forward` is given if only the way back of an equivalence fails."""
     (given, claim), conditions = false, frame.conditions
     if words := frame.slip_behind(lambda slipped: slipped.implies(given, claim)):
         return replace(unproven, message=words)
@@ -446,10 +446,12 @@ def _wrong_implication(
             continue
         if conditions.allows(narrower) and conditions.implies(narrower, claim):
             return unproven
-    weaker = [Claim(claim.formula * sign, "≥") for sign in (1, -1)]
-    true = next((c for c in weaker if conditions.implies(given, c)), None)
     words = f"It does not follow from the KKT conditions of {frame.primal.title}"
-    words += ", from right to left." if is_backward else "."
-    words += f" They give only {_bound(true)(TEXT)}." if true else ""
-    correction = _joined(premise, "⇒", _bound(true)) if true else None
-    return unproven.refuted(words, correction, partial(_counterexample, conditions, given, claim))
+    confirm = partial(_counterexample, conditions, given, claim)
+    if forward is not None:
+        return unproven.refuted(f"{words}, from right to left.", forward, confirm)
+    for weaker in (Claim(claim.formula * sign, "≥") for sign in (1, -1)):
+        if conditions.implies(given, weaker):
+            words += f". They give only {_bound(weaker)(TEXT)}."
+            return unproven.refuted(words, _joined(premise, "⇒", _bound(weaker)), confirm)
+    return unproven.refuted(f"{words}.", None, confirm)

@@ -10,10 +10,21 @@ from dataclasses import dataclass, replace
 from cvxsvm.core import limits
 from cvxsvm.symbolic.latex.scripts import ARRAY, closing, delta, split
 from cvxsvm.symbolic.latex.statements import Statement, head_of
-from cvxsvm.symbolic.latex.tokens import CLOSE, COMMA, NAME, OPEN, SUM, Token, Tokens, shape
+from cvxsvm.symbolic.latex.tokens import (
+    CLOSE,
+    COMMA,
+    NAME,
+    OPEN,
+    SUM,
+    Token,
+    Tokens,
+    shape,
+    spelled,
+)
 
 KERNELS = "K", "k", "kappa", "G"
 FEATURE_MAPS = "phi", "Phi", "psi", "Psi", "h"
+POINTS = "x", "X", "z", "u"
 NEARBY = 12  # statements, for a definition that comes after its use
 DEEPEST = 3  # definitions within definitions
 Expand = Callable[[Tokens, Collection[str]], list[Token]]
@@ -82,6 +93,9 @@ class Definitions:
             if use.text in KERNELS and not has_labels:
                 return False  # whatever the kernel is, it is an inner product
             if definition.parameters:
+                pairs = zip(arguments, definition.parameters)
+                if any(spelled(given) == "x" and own.text not in POINTS for given, own in pairs):
+                    return False  # An objective f(w) is not the f(x) of the classifier.
                 is_call = len(arguments) == len(definition.parameters)
                 is_bare = not arguments and use.text[0].isupper() and use.text not in kept
                 has_its_indices = len(use.letters) == len(letters)

@@ -111,6 +111,8 @@ def _name(run: Tokens, counters: set[str]) -> Tokens:
     letters, marks, stars = list[str](), list[Token](), ""
     for script in run[1:]:
         text = spelled(script.inner).replace("\\", "")
+        if name == "1" and text in ("m", "n", "N", "l"):  # the length of a vector of ones
+            continue
         if text == "(*)":  # both with and without a star
             stars += text
             continue

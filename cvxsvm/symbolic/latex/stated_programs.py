@@ -202,7 +202,7 @@ def _parts(stated: Stated, scope: Scope, assembly: Assembly) -> tuple:
     if len(stated.constraints) > MOST_CONSTRAINTS:
         raise Unreadable(f"It has more than {MOST_CONSTRAINTS} constraints.")
     for statement, after in zip(stated.constraints, [*stated.constraints[1:], None]):
-        if class_of(statement):
+        if class_of(statement) or spelled(statement.tokens) in ("C>0", "lam>0", "nu>0"):
             continue
         if not statement.relations:
             raise Unreadable("One of its constraints has no =, ≤ or ≥.")
@@ -272,6 +272,8 @@ def read_latex(text: str, symbols: Mapping[str, str] | None = None) -> Read:
 def is_definition(statement: Statement, stated: Stated) -> bool:
     """Whether it defines a matrix or a function, and so is no constraint."""
     head = head_of(statement.sides[0])
+    if shape(statement.sides[0]) == "(a)H":  # [z]₊ = …
+        return not statement.is_inequality
     if head is None or statement.is_inequality or not statement.relations:
         return False
     name, parameters = head

@@ -165,6 +165,9 @@ def _without_quantifiers(tokens: Tokens) -> list[Token]:
             return [*run[:k], run[k].made(RELATION, "≥"), run[k].made(NUMBER, "0")]
         return run[:k] if run[k + 1].text in ("R", "R²") else None
 
+    def bound_in_brackets(run: Tokens) -> Tokens | None:
+        return [run[0].made(COMMA, ","), *run[1:-1]] if spelled(run[2:-1]) == "≥0" else None
+
     def equation_number(run: Tokens) -> Tokens | None:
         return [] if run[-1].look == ")" else None  # a denominator has brackets of ours
 
@@ -178,6 +181,7 @@ def _without_quantifiers(tokens: Tokens) -> list[Token]:
     )
     tokens = rewritten(tokens, r"a(,a)?∈\([+0a]+,(F\([a0]+\)\([a0]+\)|[a0/]+)\)", interval)
     tokens = rewritten(tokens, "a∈a", declaration)
+    tokens = rewritten(tokens, r"(?<=[a0)p])\(a=0\)(?=[,RB]|$)", bound_in_brackets)
     tokens = rewritten(tokens, r"a∈\((\+?0,\+?0|\?0)\)", lambda run: run[:1])  # y ∈ {−1, 1}
     return [
         replace(t, inner=tuple(_without_quantifiers(t.inner))) if t.kind == OPTIMUM else t

@@ -139,7 +139,7 @@ def tokens_of(passage: Passage, macros: Mapping[str, Macro]) -> list[Token]:
 
 def _keyword(words: str) -> tuple[str, str] | None:
     """The words that belong to a program."""
-    plain = re.sub(r"[\s.:~]|\\[ ,;!]|\\q?quad|\\", "", words).lower()
+    plain = re.sub(r"[\s.:~]|\\[ ,;!]|\\q?quad|\\space|\\", "", words).lower()
     if found := re.fullmatch(r"(?:arg)?(min|max)(?:imi[sz]e)?|(inf|sup)", plain):
         return OPTIMUM, found[1] or {"inf": "min", "sup": "max"}[found[2]]
     if plain in ("st", "subjectto", "subjto", "suchthat", "sbjto", "subto", "subjectedto"):
