@@ -439,6 +439,13 @@ def halved_dual(X, y, C):
     return cp.Problem(cp.Maximize(dual_value(2 * a, X, y) / 2), box(2 * a, y, C))
 
 
+def two_planes(X, y):
+    """Bennett and Bredensteiner's hard margin, whose w joins the classes' nearest points."""
+    w, upper, lower = cp.Variable(X.shape[1], name="w"), cp.Variable(), cp.Variable()
+    constraints = [X[y > 0] @ w >= upper, X[y < 0] @ w <= lower]
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 - (upper - lower)), constraints)
+
+
 def w_over_C(X, y, C):
     v, b = cp.Variable(X.shape[1], name="v"), cp.Variable(name="b")
     return cp.Problem(cp.Minimize(cp.sum_squares(C * v) / 2 + C * cp.sum(hinges(X, y, C * v, b))))
@@ -458,6 +465,7 @@ def w_over_C(X, y, C):
         (split_intercept, False, 'name="b"'),
         (lambda X, y, C: derivations.minus_b(X - X.mean(axis=0), y, C), False, "centres"),
         (geometric_margin, True, "margin 1"),
+        (two_planes, True, "margin 1"),
         (root_of_a_product, True, "cp.sum_squares(w)"),
         (lambda X, y, C: cp.Problem(cp.Minimize(cp.Variable() ** 2)), False, 'name="w"'),
         (lambda X, y, C: undefined, False, "NameError"),  # noqa: F821

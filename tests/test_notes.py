@@ -76,6 +76,7 @@ def test_a_primal_is_named(primal, name):
     "formula",
     [
         DUAL,
+        DUAL.replace("x_i^T x_j", r"K(x_i \cdot x_j)"),
         r"\min_a \frac12\sum_{m,n} a_m a_n y_m y_n k(x_m,x_n) - \sum_n a_n \text{ s.t. } a_n\in[0,C], \sum_n y_n a_n=0",
         r"\max_{0\le\lambda\le C} e^T\lambda - \frac12\lambda^TQ\lambda \text{ s.t. } y^T\lambda=0 \text{ where } Q_{ij}=y_iy_jK_{ij}",
         rf"\max_{{\alpha,\mu}} {VALUE} \text{{ s.t. }} {BALANCE}, C-\alpha_i-\mu_i=0, \alpha_i,\mu_i\ge0",
@@ -167,6 +168,7 @@ def test_what_may_hold_in_a_case_is_left_alone(formula):
         DUAL.replace(r"\max_\alpha", r"\max_w"),
         DUAL.replace(r"\max", r"\mad"),
         DUAL.replace("x_i^T x_j", "(1 + x_i^T x_j)^2"),
+        DUAL.replace("x_i^T x_j", "K(1 + x_i^T x_j)"),
         LAGRANGIAN.replace("L =", r"\min_{\alpha, \mu} \max_{w, b, \xi}"),
         SOFT.replace(r"\sum_i \xi_i", r"\sum_i |\xi_i|_\epsilon"),
     ],
@@ -546,3 +548,79 @@ def test_half_of_an_equivalence_is_its_correction():
     finding = notes(SOFT, LAGRANGIAN, claim).findings[-1]
     assert finding.verdict == "refuted" and notes(SOFT, LAGRANGIAN, finding.correction).ok
     assert finding.correction.startswith(r"\alpha_{i} = 0 \implies y_{i}")
+
+
+PENALISED = HARD.replace(r"\frac12\|w\|^2", r"\frac12\|w\|^2 + \frac12 b^2")
+HARD_LAGRANGIAN = r"L = \frac12\|w\|^2 - \sum_i \alpha_i (y_i(w^Tx_i+b) - 1)"
+W = r"w = \sum_i \alpha_i y_i x_i"
+B = r"\frac{\partial L}{\partial b} = 0 \Rightarrow "
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        [HARD, PENALISED, W, B + BALANCE],
+        [HARD, HARD_LAGRANGIAN, PENALISED, B + r"b = \sum_i \alpha_i y_i"],
+        [HARD, HARD_LAGRANGIAN, PENALISED, r"\nabla_b L = b - \sum_i \alpha_i y_i"],
+        [HARD, HARD_LAGRANGIAN, HARD_LAGRANGIAN + r" + \half b^2", r"\nabla_b L = b - \sum_i \alpha_i y_i"],
+        [HARD, HARD_LAGRANGIAN, r"b = y_k - \sum_i \alpha_i y_i x_i^T x_k = y_k - w^T x_k"],
+        [SOFT, LAGRANGIAN, r"b = y_k - w^T x_k = y_k - \sum_i \alpha_i y_i x_i^T x_k"],
+    ],
+)  # fmt: skip
+def test_a_condition_is_not_refuted_by_a_lagrangian_that_may_not_be_its_own(formulas):
+    assert refuted(notes(*formulas)) == []
+
+
+def test_a_derivative_is_judged_by_its_lagrangian_though_the_primal_is_unread():
+    slip = r"\frac{\partial L}{\partial b} = \sum_i \alpha_i y_i"
+    assert refuted(notes(SOFT.replace(r"\|w", r"\|\V{w}"), LAGRANGIAN, slip)) == [5]
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        [SOFT.replace(r"\ge 0", r"\ge 0 \ \forall_i"), LAGRANGIAN],
+        [SOFT.replace("w^Tx_i", "w.x_i"), LAGRANGIAN.replace(r"\alpha_i (", r"\alpha_i . (")],
+        [r"\hat{y}_i = w^Tx_i + b", SOFT, LAGRANGIAN.replace("(w^Tx_i+b)", r"\hat{y}_i")],
+        [SOFT, LAGRANGIAN + r". (3)"],
+        [SOFT, LAGRANGIAN.removeprefix("L =") + rf"$$ $$= {VALUE}"],
+    ],
+)
+def test_more_spellings_of_a_lagrangian(formulas):
+    result = notes(*formulas)
+    assert result.ok and result.findings[-1].kind == "lagrangian"
+    slipped = (
+        formulas[-1].replace(r"\frac12 \sum", r"\sum").replace(r"- \sum_i \mu", r"+ \sum_i \mu")
+    )
+    assert refuted(notes(*formulas[:-1], slipped))
+
+
+def test_a_function_phi_elsewhere_is_no_feature_map():
+    finding = notes(r"\varphi(u, v) = M", HARD.replace("x_i", "x")).findings[-1]
+    assert finding.verdict == "refuted" and "phi" not in finding.correction
+
+
+def test_a_kernel_matrix_may_stand_before_a_bracket():
+    dual = (
+        r"\min \frac12 (a - c)^T K (a - c) + \epsilon e^T (a + c) - y^T (a - c) \text{ s.t. } "
+        r"0 \le a_i \le C, 0 \le c_i \le C, e^T (a - c) = 0"
+    )
+    assert notes(SVR, dual).ok and refuted(notes(SVR, dual.replace(r"+ \eps", r"- \eps"))) == [3]
+
+
+@pytest.mark.parametrize(
+    ("primal", "remark"),
+    [
+        (SOFT, r"s.t. \xi_i \ge \max(0, 1 - y_i(w^Tx_i+b))"),
+        (r"\min_{w,b} \sum_i [1-y_i(w^Tx_i+b)]_+ + \lambda\|w\|^2", r"[1-y_i(w^Tx_i+b)]_+ = \xi_i"),
+    ],
+)
+def test_a_remark_in_the_next_display_is_no_constraint(primal, remark):
+    first = check_notes(text=f"$${primal}$$\nThat is:\n$${remark}$$").findings[0]
+    assert first.verdict == "verified" and "the soft margin" in first.message
+
+
+@pytest.mark.parametrize("name", ["", "W(w, b) =", r"\max_\alpha \min_w P ="])
+def test_an_unread_lagrangian_of_any_name_keeps_the_notes_from_passing(name):
+    lagrangian = LAGRANGIAN.replace("L =", name).replace(r"\mu_i", r"\mymu_i")
+    assert notes(SOFT, lagrangian, DUAL).verdict == "inconclusive"

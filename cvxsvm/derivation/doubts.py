@@ -20,8 +20,8 @@ HOW_TO_WRITE = (
     "one for the dual's multipliers, with an entry for each row."
 )
 OTHER_SCALE = (
-    "Where it could be solved, it gives the right hyperplane at a scale that depends on the data. "
-    "Fix the scale so that the nearest points have margin 1."
+    "Where it could be solved, its w has the right direction, at a scale that depends on the "
+    "data. Fix the scale so that the nearest points have margin 1."
 )
 OTHER_ORIGIN = (
     "Its w is right, but its intercept is not the b in w·x + b. If it "

@@ -187,9 +187,10 @@ def refutation(
 
 
 def differs_only_in_scale(runs: Runs, chosen: Sequence[Case], reading: Reading) -> bool:
-    """Whether each answer is the hard margin's, times a positive number that depends on the data.
+    """Whether each w is the hard margin's, times a positive number that depends on the data.
 
-    Such a program fixes the scale in another way, as by ‖w‖ = 1. Floats do, as nothing is claimed.
+    Such a program fixes the scale in another way, as by ‖w‖ = 1, and may have a threshold for each
+    class in place of b. Floats do, as nothing is claimed.
     """
     ratios = []
     for case in chosen:
@@ -200,11 +201,9 @@ def differs_only_in_scale(runs: Runs, chosen: Sequence[Case], reading: Reading) 
             return False
         z, svm = floats(run.solution.answer.z[run.columns]), problem.solved()
         answer = answer_map(reading, problem, len(z)) @ z
-        if reading.form.kind == ALPHA:
-            found = problem.X @ (problem.X.T @ (answer[: len(problem.y)] * problem.y))
-            expected = problem.X @ svm.w
-        else:
-            found, expected = problem.X @ answer[:-1] + answer[-1], problem.X @ svm.w + svm.b
+        is_dual = reading.form.kind == ALPHA
+        w = problem.X.T @ (answer[: len(problem.y)] * problem.y) if is_dual else answer[:-1]
+        found, expected = problem.X @ w, problem.X @ svm.w
         ratios.append(found @ expected / (expected @ expected))
         if ratios[-1] <= 0 or not np.allclose(found / ratios[-1], expected):
             return False

@@ -72,10 +72,12 @@ def _is_over_multipliers(context: Context, statement: Statement) -> bool:
 def _has_wrong_direction(context: Context, statement: Statement) -> bool:
     if not context.primals:
         return False
+    variables = {v.name for primal in context.primals for v in primal.program.variables}
+    variables -= context.multiplier_names
     for optimum in (token for token in statement.tokens if token.kind == OPTIMUM and token.inner):
         names = {token.text for token in optimum.inner}
-        is_over_primal = bool(names & context.variable_names)
-        if is_over_primal and any(map(is_greek, names - context.variable_names)):
+        is_over_primal = bool(names & variables)
+        if is_over_primal and any(map(is_greek, names - variables)):
             return True  # The multipliers stand under the same min.
         is_like_primal = (optimum.text == "max") == context.primals[0].program.maximise
         if is_over_primal != is_like_primal or spelled(optimum.inner).endswith("≤0"):

@@ -23,12 +23,14 @@ from cvxsvm.derivation.notes.equations import (
     judge_implication,
 )
 from cvxsvm.derivation.notes.extent import constraint_choices, program_at
+from cvxsvm.derivation.notes.lagrangians import judge_side
 from cvxsvm.derivation.notes.markup import UNCLOSED, passages_in
 from cvxsvm.derivation.notes.notes_result import Finding, NotesResult, finding_of
 from cvxsvm.derivation.notes.whole_programs import blame, judge_program
 from cvxsvm.files.lines import decode, read_bytes
 from cvxsvm.symbolic.latex.definitions import Definitions, plain_letters
 from cvxsvm.symbolic.latex.macros import Macro
+from cvxsvm.symbolic.latex.roles import has_square
 from cvxsvm.symbolic.latex.stated_programs import scope_of
 from cvxsvm.symbolic.latex.statements import PASSAGE, Statement, head_of, statements_of
 from cvxsvm.symbolic.latex.tokens import (
@@ -273,7 +275,7 @@ class _Walk:
         try:
             if any(map(derivative_in, sides)):
                 self.record(judge_derivative(context, statement), statement.tokens)
-            elif is_value and not statement.is_inequality:
+            elif not statement.is_inequality and (is_value or self._starts_with_lagrangian(place)):
                 if not self._chain(place) and says_something:
                     self.record(unjudged(UNRELATED), statement.tokens)
             else:
@@ -284,6 +286,16 @@ class _Walk:
                 self.record(judgement, statement.tokens)
         except InputError as reason:
             self.record(unjudged(reason), statement.tokens)
+
+    def _starts_with_lagrangian(self, place: int) -> bool:
+        """Once the Lagrangian is known, a formula that is not quite it may be a part of it."""
+        first = self.statements[place].sides[0]
+        if len(first) <= LONG_FORMULA or not has_square(first):
+            return False
+        found = judge_side(self.context, first, None, is_first=True)
+        if found is None or found.kind != "lagrangian" or found.basis:
+            return False
+        return found.is_right or self.context.awaits_lagrangian
 
     def _chain(self, place: int) -> bool:
         """Whether any link was judged. Those on one line of the file make one finding."""

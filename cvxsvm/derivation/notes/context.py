@@ -177,13 +177,17 @@ class Frame:
 
 @dataclass
 class Context:
-    """The lists have the latest first. A primal that could not be read hides the earlier ones."""
+    """The lists have the latest first. A primal that could not be read hides the earlier ones.
+
+    A condition is refuted only in `own`: the latest primal's frame, if its Lagrangian was read.
+    """
 
     declared: Scope
     nonpositive: set[str]  # the names that the notes somewhere bound from above by 0
     primals: list[Primal] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)
     is_hidden: bool = False
+    own: Frame | None = None
     wrong_duals: list[tuple[str, Program]] = field(default_factory=list)
     supported: set[Primal] = field(default_factory=set)  # by a right Lagrangian or dual
     stated: dict[Judgement, Primal] = field(default_factory=dict)
@@ -199,13 +203,22 @@ class Context:
         """Those of every Lagrangian that is remembered."""
         return {v.name for frame in self.frames for v in frame.conditions.multipliers}
 
+    @property
+    def awaits_lagrangian(self) -> bool:
+        return any(not (primal.has_lagrangian or primal.has_dual) for primal in self.primals[:1])
+
     def frames_of(self, primal: Primal) -> list[Frame]:
         return [frame for frame in self.frames if frame.primal is primal]
 
     def hide(self) -> None:
-        self.is_hidden = True
+        self.is_hidden, self.own = True, None
+
+    def disown(self) -> None:
+        self.own = None
 
     def enter(self, primal: Primal, frame: Frame | None = None) -> None:
+        if frame is not None or primal not in self.primals[:1] or self.is_hidden:
+            self.own = frame or next(iter(self.frames_of(primal)), None)
         self.primals = [primal, *(p for p in self.primals if p is not primal)][:REMEMBERED]
         self.is_hidden &= primal.is_assumed
         if frame is not None:
@@ -230,7 +243,7 @@ class Context:
 
     def frames_naming(self, tokens: Tokens) -> Iterator[Frame]:
         """Each way in which these tokens' new names could be multipliers that have none yet."""
-        for frame in list(self.frames_in_turn())[:2]:
+        for frame in list(self.frames_in_turn()):
             indexed = (token for token in tokens if token.kind == NAME and len(token.letters) == 1)
             new = {
                 token.text: token.look for token in indexed if not frame.scope.symbol(token.text)
@@ -244,7 +257,3 @@ class Context:
                 yield frame.renamed(
                     {old: symbols[name].formula for name, old in zip(new, chosen)}, scope
                 )
-
-    def is_own(self, frame: Frame) -> bool:
-        """Whether a formula that fails in this frame can belong to no other."""
-        return not self.is_hidden and frame is next(self.frames_in_turn()) and frame in self.frames

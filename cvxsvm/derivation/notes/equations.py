@@ -28,7 +28,7 @@ from cvxsvm.derivation.notes.lagrangians import differing_values
 from cvxsvm.derivation.steps.findings import Counterexample
 from cvxsvm.derivation.steps.step_formulas import follows
 from cvxsvm.symbolic.comparison import best_factor
-from cvxsvm.symbolic.formula import ROWS, ZERO, Formula, Symbol
+from cvxsvm.symbolic.formula import ROWS, ZERO, Formula, Symbol, X
 from cvxsvm.symbolic.latex.evaluation import Evaluator, Malformed
 from cvxsvm.symbolic.latex.roles import stem
 from cvxsvm.symbolic.latex.statements import Statement
@@ -108,7 +108,7 @@ def judge_derivative(context: Context, statement: Statement) -> Judgement:
 
 def _is_of_own_lagrangian(context: Context, statement: Statement) -> bool:
     function = next(filter(None, map(derivative_in, statement.sides)))[0]
-    return any(context.is_own(f) and function.text in f.names for f in context.frames)
+    return context.own is not None and function.text in context.own.names
 
 
 def _derivative(context: Context, statement: Statement) -> Judgement | None:
@@ -138,7 +138,7 @@ def _derivative(context: Context, statement: Statement) -> Judgement | None:
         if judgement.verdict != REFUTED:
             return judgement
         unknowns = {variable}.union(*map(variables_in, values))
-        if context.is_own(frame) and unknowns & set(frame.conditions.multipliers):
+        if frame is context.own and unknowns & set(frame.conditions.multipliers):
             wrong = judgement
     if fault is not None and wrong is None:
         raise fault
@@ -215,7 +215,7 @@ def _condition(
 ) -> Judgement | None:
     own, fault = None, None
     for frame, is_new in _frames_for(context, statement):
-        if is_new and own is not None:
+        if is_new and own is not None and context.primals[0].has_lagrangian:
             break
         try:
             claims, reading = claims_of(frame, statement)
@@ -237,9 +237,9 @@ def _condition(
             own = replace(unjudged(IN_A_CASE), scope=frame.scope, reading=reading)
             false = claims[reasons.index(None)]
             is_link = STATIONARITY in reasons
-            if context.is_own(frame) and false.sign == "=":
+            if frame is context.own and false.sign == "=":
                 own = _wrong_condition(frame, false, own, statement, is_strict or is_link)
-            elif context.is_own(frame) and (is_strict or is_link or is_bound):
+            elif frame is context.own and (is_strict or is_link or is_bound):
                 own = _wrong_bound(frame, false, own)
     if fault is not None and own is None:
         raise fault
@@ -280,6 +280,8 @@ def _nearest_equation(conditions: Conditions, claim: Claim, is_strict: bool) -> 
 
     v = min(equations, key=unlikeness)
     has_its_shape = Constraint(formula).axes == v.axes
+    if Constraint(formula).axes == (ROWS,) and X in formula.symbols and not has_its_shape:
+        return None  # as b = y_k − ⟨w, x_k⟩, which is said of a support vector
     is_alike = has_its_shape and len(variables) == len(variables_in(equations[v]))
     is_slip = is_alike and not is_case and _distance(formula, equations[v]) <= NEAR
     return v if is_strict or is_slip else None
@@ -397,7 +399,7 @@ def judge_implication(
         if not false:
             words = f"It follows from the KKT conditions of {frame.primal.title}."
             return replace(judgement, verdict=VERIFIED, message=words)
-        if own is None and context.is_own(frame):
+        if own is None and frame is context.own:
             forward = _joined(left_words, "⇒", right_words) if false[0][0] is right else None
             own = _wrong_implication(frame, judgement, false[0], forward, left_words, earlier)
         own = own or judgement

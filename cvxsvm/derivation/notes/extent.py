@@ -70,9 +70,10 @@ def constraint_choices(
         if earlier and _may_constrain(earlier[0], stated, foreign):
             yield (*sure, *earlier)
     # Or the next display was no constraint after all.
-    own = tuple(s for s in sure if s.passage is sure[0].passage)
-    if any(s.relations == ["="] and len(s.tokens) > 9 for s in sure[len(own) :]):
-        yield own
+    for k, statement in enumerate(sure):
+        is_long_equation = statement.relations == ["="] and len(statement.tokens) > 9
+        if is_long_equation and statement.follows(PASSAGE) and not statement.follows(SUBJECT_TO):
+            yield sure[:k]
 
 
 def _foreign_names(stated: Stated, context: Context) -> set[str]:
@@ -104,7 +105,8 @@ def _plain_constraints(
         if statement.words and not (is_guard or is_marked) and (found or len(statement.words) > 12):
             break
         if is_next:
-            allowed = SHORT_PROSE if is_marked or not found else 0
+            is_first_marked = is_marked and not any(s.follows(SUBJECT_TO) for s in found)
+            allowed = SHORT_PROSE if is_first_marked or not found else 0
             is_alike = statement.passage.is_display == first.passage.is_display
             if _length(statement.passage.prose) > allowed or not (is_marked or is_alike):
                 break

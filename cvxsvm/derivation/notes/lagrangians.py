@@ -69,8 +69,12 @@ def judge_side(context: Context, side: Tokens, head: Head, is_first: bool) -> Ju
     is_own = is_lagrangian and not is_general and "y" in names and bool(context.primals)
     if isinstance(reason, Malformed) and is_own and "Σ" in shape(side):
         return Judgement("lagrangian", REFUTED, str(reason))
-    defines = is_lagrangian and is_first and _looks_like_a_lagrangian(context, side)
-    return unjudged(f"It cannot be read. {reason}", "lagrangian" if defines else "other", defines)
+    may_define = is_first and (_is_L(head) or context.awaits_lagrangian)
+    is_one = _has_multiplier(context, side) and _looks_like_a_lagrangian(context, side)
+    if not (may_define and is_one):
+        return unjudged(f"It cannot be read. {reason}")
+    unread = unjudged(f"It cannot be read. {reason}", "lagrangian", is_unread=True)
+    return replace(unread, then=context.disown)
 
 
 def _is_L(head: Head) -> bool:
@@ -241,7 +245,7 @@ def _links(context: Context, side: Tokens, head: Head, is_first: bool) -> list[J
         except InputError:
             continue
         link = _link(context, frame, formula, side, head, is_first)
-        if link is not None and (link.verdict != REFUTED or context.is_own(frame)):
+        if link is not None and (link.verdict != REFUTED or frame is context.own):
             found.append(link)
             if link.verdict != REFUTED:
                 return found

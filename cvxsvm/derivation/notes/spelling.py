@@ -61,8 +61,8 @@ class OwnLatex(_Own, Latex):
         points = [self.name("x", letter) for letter in self.alphabets[ROWS]]
         if "kernel" in self.looks and left in points and right in points:
             return f"{self.looks['kernel']}({left}, {right})"
-        if "phi" in self.looks:
-            left, right = (f"{self.looks['phi']}({v})" if v in points else v for v in (left, right))
+        if phi := self.looks.get("feature map"):
+            left, right = (f"{phi}({v})" if v in points else v for v in (left, right))
         return super().inner(left, right)
 
 

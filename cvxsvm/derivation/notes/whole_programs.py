@@ -290,7 +290,7 @@ def _dual_of_our_models(context: Context, stated: Stated) -> Judgement | None:
 def _awaits_its_dual(context: Context, primal: Primal, read: Read) -> bool:
     """Whether a dual here should be this primal's. One with a kernel may go back to the first."""
     is_due = primal is context.primals[0] and not primal.has_dual and not context.is_hidden
-    has_kernel = {"kernel", "phi"} & set(read.scope.looks)
+    has_kernel = {"kernel", "feature map"} & set(read.scope.looks)
     return is_due and not primal.has_loss and (primal.has_lagrangian or not has_kernel)
 
 

@@ -123,7 +123,8 @@ def kernels_in(tokens: Tokens) -> set[str]:
 def plain_letters(tokens: Tokens) -> set[str]:
     """The names such as w, C and α_i, which stay symbols whatever a text says that they equal."""
     is_matrix = re.compile("[ABDF-HJ-VW-Z]").match
-    return {"X", *(t.text for t in tokens if not is_matrix(t.text) and len(t.letters) < 2)}
+    names = {t.text for t in tokens if not is_matrix(t.text) and len(t.letters) < 2}
+    return {"X", *names} - {"y_hat", "y′"}  # ŷ_i may be defined as w·x_i + b.
 
 
 def _is_kernel(side: Tokens) -> bool:

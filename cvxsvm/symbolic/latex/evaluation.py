@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
+from itertools import combinations
 from typing import Any
 
 from lark import Tree
@@ -225,15 +226,23 @@ class Evaluator:
         if is_symbol or token.text not in KERNELS + FEATURE_MAPS:
             return None
         values = [self.terms(argument) for argument in arguments]
+        if token.text in KERNELS and [v.axes for v in values] == [(ROWS,)]:
+            return None  # The matrix K times a vector.
         if token.text in KERNELS and [v.axes for v in values] == [(FEATURES,)] * 2:
             value = values[0] @ values[1]
             if symbol:  # the program has its own kernel matrix, beside the points
                 value = Tensor(symbol.at(*[i for v in values for i in v.formula.free_indices[1:]]))
+        elif token.text in KERNELS and len(values) == 1 and self._is_inner(values[0]):
+            value = values[0]  # K(x_i · x_j)
         elif token.text in FEATURE_MAPS and len(values) == 1 and values[0].axes[-1:] == (FEATURES,):
             value = values[0]
         else:
             raise Unreadable(f"{TEXT.name(token.text)} is given something other than points.")
         return self._marked(value, [*node.children[1:], *waiting.pop().children[1:]])
+
+    def _is_inner(self, value: Tensor) -> bool:
+        rows = [self.numbers[letter] for letter in self.free]
+        return any(value.formula == GRAM.at(pair) for pair in combinations(rows, 2))
 
     def series(self, tree: Node) -> Tensor:
         token: Token = tree.children[0].value

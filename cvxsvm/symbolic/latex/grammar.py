@@ -11,7 +11,7 @@ import lark
 from cvxsvm.core import limits
 from cvxsvm.symbolic.latex.scripts import ARRAY
 from cvxsvm.symbolic.latex.statements import source_of
-from cvxsvm.symbolic.latex.tokens import BAR, CLOSE, LEFT_ANGLE, OPEN, RIGHT_ANGLE, Tokens
+from cvxsvm.symbolic.latex.tokens import BAR, CLOSE, LEFT_ANGLE, OPEN, RIGHT_ANGLE, UNKNOWN, Tokens
 from cvxsvm.symbolic.tensor import Unreadable
 
 GRAMMAR = """
@@ -55,7 +55,8 @@ class _Lexer(lark.lexer.Lexer):
                 opened.pop()
             if kind not in TERMINALS:
                 source = source_of([token]) or token.text
-                fix = " For a macro of another file, give --macros." if source[:1] == "\\" else ""
+                is_command = kind == UNKNOWN and source.startswith("\\")
+                fix = " If it is a macro of another file, give --macros." if is_command else ""
                 raise Unreadable(f"It has {source}, which has no formula here.{fix}")
             lexeme, last = lark.Token(TERMINALS[kind], ""), kind
             lexeme.value = token

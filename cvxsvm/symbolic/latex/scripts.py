@@ -78,12 +78,14 @@ def joined(tokens: Tokens) -> list[Token]:
     tokens = rewritten(
         tokens, "[∇∂]_", lambda run: [run[0], replace(run[1], inner=tuple(joined(run[1].inner)))]
     )
+    tokens = rewritten(tokens, "∀_", lambda run: [run[0], *run[1].inner])
     tokens = rewritten(tokens, r"M\^?_", lambda run: [_optimum(run)])
     tokens = rewritten(tokens, r"(?<=[)|⟩])[_^]+", _marks)
     tokens = rewritten(tokens, r"0\^", lambda run: [run[0], *_marks(run[1:])])
     tokens = rewritten(tokens, r"\(a=\+?0\)", _class)
     tokens = rewritten(tokens, r"\?\(a\)", _diagonal)
     tokens = rewritten(tokens, "ap", _squared_radius)
+    tokens = rewritten(tokens, r"(?<=[a)T]),(\((?!0)|a)", _dot_as_product)
     return _with_greatest(_with_angles(tokens))
 
 
@@ -99,6 +101,14 @@ def _squared_radius(run: Tokens) -> Tokens | None:
     """A sphere's program is linear in R², so that is its variable."""
     is_radius = spelled(run) == "R2" and not run[0].letters
     return [replace(run[0], text="R²", look=run[0].look + "^2")] if is_radius else None
+
+
+def _dot_as_product(run: Tokens) -> Tokens | None:
+    """The full stop of w.x or α.(…), which unlike a sentence's has no space before a name."""
+    stop, after = run
+    is_factor = after.kind == OPEN or (after.start == stop.end and after.text in ("x", "w", "phi"))
+    is_product = stop.look == "." and is_factor and not after.space_before
+    return [stop.made(DOT, "·"), after] if is_product else None
 
 
 def _double_bar(first: Token, second: Token) -> Tokens | None:

@@ -11,6 +11,7 @@ from cvxsvm.symbolic.builders import declared
 from cvxsvm.symbolic.duality import Coupled, Duality, dualise
 from cvxsvm.symbolic.formula import ROWS, VARIABLE, K, Symbol, X, kind_of
 from cvxsvm.symbolic.latex.definitions import (
+    FEATURE_MAPS,
     KERNELS,
     Definitions,
     Expand,
@@ -180,8 +181,8 @@ def looks_of(tokens: Tokens, scope: Scope) -> dict[str, str]:
             looks["size"] = token.text
         elif token.kind == NAME and symbol is not None and len(token.letters) < 2:
             looks["x" if symbol == X else symbol.name] = token.look
-        elif token.kind == NAME and after.kind == "(":
-            looks["kernel" if token.text in KERNELS else "phi"] = token.look
+        elif token.text in KERNELS + FEATURE_MAPS and after.kind == "(":
+            looks["kernel" if token.text in KERNELS else "feature map"] = token.look
     return looks
 
 

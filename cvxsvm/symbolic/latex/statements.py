@@ -210,7 +210,8 @@ def _continues(statement: Statement, last: Statement) -> bool:
     if statement.follows(PASSAGE) and not (passage.is_display and last.passage.is_display):
         return False
     if first.kind == RELATION:
-        is_next_link = first.text == "=" and len(last.sides) > 1
+        is_unnamed = not passage.prose.strip() and OPTIMUM not in shape(statement.tokens)
+        is_next_link = first.text == "=" and (len(last.sides) > 1 or is_unnamed)
         return statement.starts_row and (is_next_link or not statement.follows(WORDS + PASSAGE))
     if statement.follows(WORDS) or (statement.follows(PASSAGE) and passage.prose.strip()):
         return False
