@@ -13,13 +13,14 @@ from test_kernels import true_rbf_optimum
 import cvxsvm
 from cvxsvm import RBF, InputError, Polynomial, Precomputed, Problem, checker, solve
 from cvxsvm.core import limits
-from cvxsvm.core.rationals import EPS, Rationals
+from cvxsvm.core.rationals import EPS, Rationals, to_fraction
 from cvxsvm.examples import gaussians
 from cvxsvm.solver import solve as solver
 from cvxsvm.solver.distance import least_eigenvalue
 from cvxsvm.solver.enclosure import Enclosure
 from cvxsvm.solver.form import Scaled
 from cvxsvm.solver.guess import smo as cache
+from cvxsvm.solver.kernels.linear import largest_square_norm
 from cvxsvm.solver.kernels.rbf import _power_of_two
 from cvxsvm.solver.point import Point
 from cvxsvm.solver.solution import solve_exact
@@ -48,6 +49,17 @@ HOSTILE_PAIRS = {
     "squares that underflow": ([[0], [3e-162]], 1e299),
     "squares that overflow": ([[0], [1.4e154]], 1e-299),
 }
+
+
+@pytest.mark.parametrize(
+    "X",
+    [*(X for X, _ in HOSTILE_PAIRS.values()), [["1e-400"] * 9], [["7e-324"] * 9 + ["2e-324"] * 99]],
+)
+def test_the_longest_row_is_bounded_closely(X):
+    points = Rationals.of(np.array(X), "X")
+    truth = max(sum(v * v for v in row) for row in points.as_fractions())
+    bound = to_fraction(largest_square_norm(points))
+    assert truth <= bound and (bound < Fraction(101, 100) * truth or truth < Fraction(1, 10**600))
 
 
 @pytest.mark.parametrize("name", HOSTILE_PAIRS)

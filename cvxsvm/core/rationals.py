@@ -114,7 +114,13 @@ def to_text(value: Fraction) -> str:
 
 
 def signs_of(values: Iterable[fmpq]) -> Array:
-    return np.array([(v > 0) - (v < 0) for v in values], dtype=float)
+    numerators = (value.numerator for value in values)  # far quicker to compare than fractions
+    return np.array([1 if p > 0 else -1 if p else 0 for p in numerators], dtype=float)
+
+
+def signs_beyond(values: Array, error: fmpq) -> Array:
+    """The signs of numbers that are within `error` of these values; NaN where that is open."""
+    return np.where(signs_of(abs(values) - error) > 0, signs_of(values), np.nan)
 
 
 def root_above(value: fmpq) -> fmpq:

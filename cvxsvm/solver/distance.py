@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb, arb_mat, fmpq
 
 from cvxsvm.core import limits
-from cvxsvm.core.rationals import EPS, Array, root_above, to_fmpq
+from cvxsvm.core.rationals import EPS, Array, root_above, signs_beyond, signs_of, to_fmpq
 from cvxsvm.solver.active_set import System
 from cvxsvm.solver.kernels.gram import precision
 from cvxsvm.solver.point import Conditions
@@ -40,12 +40,6 @@ class NearOptimum:
         """
         pairs = zip(self.has_free, self.ranges)
         return [not free and ends.is_wider_than(4 * score_radius) for free, ends in pairs]
-
-    def slack_signs(self, error: fmpq) -> Array:
-        signs = np.full(len(self.form), np.nan)
-        signs[self.slacks > error] = 1
-        signs[self.slacks < -error] = -1
-        return signs
 
     def stays_free(self, distance: fmpq) -> list[int]:
         """The free variables that are further than this from both their bounds."""
@@ -82,8 +76,7 @@ def by_active_set(near: NearOptimum) -> Settled | None:
     holds = np.concatenate([slopes[is_held & point.at_upper], -slopes[is_held & ~point.at_upper]])
     residuals = np.abs(slopes[is_free]) + near.kernel_error
     largest = max(residuals, default=fmpq(0))
-    weakest_hold = min(holds, default=None)
-    if weakest_hold is not None and weakest_hold <= largest + near.kernel_error:
+    if (signs_of(holds) <= 0).any():
         return None
 
     alpha_distance = score_distance = fmpq(0)
@@ -107,7 +100,7 @@ def by_active_set(near: NearOptimum) -> Settled | None:
         )
     error = score_radius + b_error
 
-    holds_survive = weakest_hold is None or weakest_hold > error
+    holds_survive = (signs_of(holds - error) > 0).all()
     if not holds_survive or len(near.stays_free(alpha_distance)) < len(point.free):
         return None
     # A free variable's slack is D_kk α_k.
@@ -167,7 +160,7 @@ def by_gap(near: NearOptimum, gap: fmpq | None) -> Settled:
             return nothing
         b_error = max(b_error, spread + score_radius)
 
-    signs = near.slack_signs(score_radius + b_error)
+    signs = signs_beyond(near.slacks, score_radius + b_error)
     curvature = _curvature_of_undecided(near, signs)
     if curvature is not None:
         # Only the undecided variables can differ from α*, and ½λ‖α − α*‖² ≤ ½‖w − w*‖² ≤ gap.

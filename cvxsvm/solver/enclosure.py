@@ -16,7 +16,7 @@ from fractions import Fraction
 import numpy as np
 from flint import fmpq
 
-from cvxsvm.core.rationals import Array, to_fraction
+from cvxsvm.core.rationals import Array, signs_beyond, signs_of, to_fraction
 from cvxsvm.solver.distance import NearOptimum, by_active_set, by_gap
 from cvxsvm.solver.point import Conditions, Point, Range
 
@@ -69,12 +69,9 @@ class Enclosure:
 
     def signs(self, rows: Array, b: fmpq) -> Array:
         """The optimum's sign of score + b, or NaN. b is one of ours, or between them."""
-        signs = np.full(len(rows), np.nan)
-        if self.decision_error is not None:
-            scores = self.scores.exact(rows)
-            signs[scores > self.decision_error - b] = 1
-            signs[scores < -self.decision_error - b] = -1
-        return signs
+        if self.decision_error is None:
+            return np.full(len(rows), np.nan)
+        return signs_beyond(self.scores.exact(rows) + b, self.decision_error)
 
 
 def _primal_value(near: NearOptimum) -> fmpq | None:
@@ -95,7 +92,7 @@ def _primal_value(near: NearOptimum) -> fmpq | None:
     value = (norm + near.kernel_error * near.total) / (2 * least**2)
     value += sum(b * r for b, r in zip(near.b, form.r)) / least
 
-    paying = slacks > fmpq(0)
+    paying = signs_of(slacks) > 0
     straight, curved = (
         np.flatnonzero(paying & kind) for kind in (~form.has_diagonal, form.has_diagonal)
     )

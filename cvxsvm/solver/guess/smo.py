@@ -47,7 +47,6 @@ def smo(state: Iterate, tolerance: float, most_steps: int) -> None:
         )
         for members in form.groups
     ]
-    choose = _best_pair if form.r else _best_single
     for step in range(most_steps):
         if step % 100 == 0:
             progress.report(f"guessing the optimum, step {step:,}")
@@ -55,7 +54,11 @@ def smo(state: Iterate, tolerance: float, most_steps: int) -> None:
                 return
         has_moved = False
         for not_rising, not_falling in hide_stuck:
-            moves = choose(state, thresholds + not_rising, thresholds + not_falling, tolerance)
+            rising, falling = thresholds + not_rising, thresholds + not_falling
+            if form.r:
+                moves = _best_pair(state, rising, falling, tolerance, step < len(c) // 2)
+            else:
+                moves = _best_single(state, rising, falling, tolerance)
             for k, value in moves:
                 state.columns.add_to(thresholds, k, c[k] - value)
                 c[k], has_moved = value, True
@@ -66,21 +69,27 @@ def smo(state: Iterate, tolerance: float, most_steps: int) -> None:
 
 
 def _best_pair(
-    state: Iterate, rising: Array, falling: Array, tolerance: float
+    state: Iterate, rising: Array, falling: Array, tolerance: float, is_early: bool
 ) -> list[tuple[int, float]]:
-    """New values for an i that rises and a j that falls by as much, so that their sum stays."""
-    i = int(rising.argmax())
-    slopes = np.maximum(np.subtract(rising[i], falling, out=falling), 0, out=falling)
-    diagonal = state.columns.diagonal
-    curvatures = diagonal + (diagonal[i] * (1 + 1e-12) + 1e-300)  # equal rows have none
-    state.columns.add_to(curvatures, i, -2)
-    gains = np.multiply(slopes, slopes, out=rising)
-    gains /= curvatures
-    j = int(gains.argmax())
-    if not slopes[j] > tolerance and not slopes.max() > tolerance:
+    """New values for an i that rises and a j that falls by as much, so that their sum stays.
+
+    Early on, the pair of steepest slope does as well as the best, and is quicker to find.
+    """
+    i, j = int(rising.argmax()), int(falling.argmin())
+    if not rising[i] - falling[j] > tolerance:
         return []
+    diagonal = state.columns.diagonal
+    own = diagonal[i] * (1 + 1e-12) + 1e-300  # so that equal rows have some curvature
+    if not is_early:  # A step with j gains slope²/curvature.
+        curvatures = diagonal + own
+        state.columns.add_to(curvatures, i, -2)
+        gains = np.maximum(rising[i] - falling, 0)
+        gains *= gains
+        gains /= curvatures
+        j = int(gains.argmax())
+    slope, curvature = rising[i] - falling[j], own + diagonal[j] - 2 * state.columns[i][j]
     room_i, room_j = state.high[i] - state.c[i], state.c[j] - state.low[j]
-    step = min(slopes[j] / curvatures[j], room_i, room_j)
+    step = min(slope / curvature, room_i, room_j)
     return [
         (i, state.high[i] if step == room_i else state.c[i] + step),
         (j, state.low[j] if step == room_j else state.c[j] - step),

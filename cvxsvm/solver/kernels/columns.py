@@ -37,7 +37,7 @@ from cvxsvm.solver.kernels.gram import (
     middle,
 )
 
-TILE = 256
+TILE = 384
 FEW_ROWS = 30  # up to so many, floats would save less than they cost
 
 
