@@ -624,3 +624,23 @@ def test_a_remark_in_the_next_display_is_no_constraint(primal, remark):
 def test_an_unread_lagrangian_of_any_name_keeps_the_notes_from_passing(name):
     lagrangian = LAGRANGIAN.replace("L =", name).replace(r"\mu_i", r"\mymu_i")
     assert notes(SOFT, lagrangian, DUAL).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("sign", "lines"), [(r"\le", []), (r"\ge", [5])])
+def test_a_bound_that_is_drawn_from_stationarity_is_judged(sign, lines):
+    result = notes(SOFT, LAGRANGIAN, rf"C - \alpha_i - \mu_i = 0 \Rightarrow \alpha_i {sign} C")
+    assert refuted(result) == lines
+    assert result.findings[-1].correction == (r"\alpha_{i} \le C" if lines else None)
+
+
+def test_a_condition_of_an_earlier_primal_is_said_to_be_that():
+    slackness = r"\alpha_i (y_i(w^Tx_i+b) - 1) = 0"
+    last = notes(HARD, HARD_LAGRANGIAN, SOFT, LAGRANGIAN, slackness).findings[-1]
+    assert last.verdict == "inconclusive" and "line 1, but not for" in last.message
+
+
+def test_a_sum_of_two_slacks_needs_no_brackets():
+    assert (
+        "ε-SVR"
+        in notes(SVR.replace(r"(\xi_i + \hat\xi_i)", r"\xi_i + \hat\xi_i")).findings[0].message
+    )

@@ -257,3 +257,23 @@ def test_a_nearly_flat_regression_must_still_have_its_slope(C):
     problem, fitted = SVR(X, t, C=1), svm.SVR(kernel="linear", C=C).fit(X, t)
     result = audit(problem, Candidate(w=fitted.coef_, b=fitted.intercept_))
     assert [d.code for d in result.diagnoses] == ([] if C == 1 else ["wrong_C"])
+
+
+@pytest.mark.parametrize("model", ["one_vs_one", "one_vs_rest"])
+def test_an_answer_for_several_classes_may_list_its_pairs(tmp_path, model):
+    assert run("cases", "--model", model, "--no-generated", "--export", tmp_path).exit_code == 0
+    case = cases(model=model, generated=False)[0]
+    fits = [
+        svm.SVC(kernel="linear", C=pair.C, tol=1e-6).fit(pair.X, pair.y)
+        for pair in case.problem.pairs.values()
+    ]
+    pairs = [{"w": fit.coef_[0].tolist(), "b": fit.intercept_[0]} for fit in fits]
+
+    def exit_code(listed):
+        (tmp_path / "answer").mkdir(exist_ok=True)
+        answer = tmp_path / "answer" / "a.json"
+        answer.write_text(json.dumps({"pairs": listed}))
+        return run("audit", tmp_path / f"{case.name}.libsvm", answer).exit_code
+
+    moved = [*pairs[:-1], pairs[-1] | {"b": pairs[-1]["b"] + 3}]
+    assert [exit_code(listed) for listed in (pairs, moved, pairs[:-1], "all")] == [0, 1, 2, 2]
