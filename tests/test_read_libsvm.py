@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from cvxsvm.core.exceptions import InputError
-from cvxsvm.files.libsvm import libsvm_text, parse_pairs
+from cvxsvm.files.libsvm import parse_pairs
 from cvxsvm.files.read import read
 
 pytestmark = pytest.mark.quick
@@ -87,10 +87,3 @@ def test_parse_pairs():
     assert parse_pairs(["0:3", "7:-0.125"], 9) == {0: 3, 7: F(-1, 8)}
     with pytest.raises(InputError, match="Line 9, index 2"):
         parse_pairs(["2:nan"], 9)
-
-
-def test_libsvm_text():
-    X = [[F(1, 1024), F(-100), F(0)], [F(0), F(0), F(0)]]
-    assert libsvm_text(X, [1, -1]) == "+1 1:0.0009765625 2:-100 3:0\n-1 3:0\n"
-    with pytest.raises(InputError, match="1/3 has no exact decimal"):
-        libsvm_text([[F(1, 3)]], [1])

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvxsvm.core.exceptions import InputError
-from cvxsvm.files.libsvm import libsvm_text, parse_pairs
+from cvxsvm.files.libsvm import parse_pairs
 from cvxsvm.files.numerals import Numbers
 from cvxsvm.files.read import read
 
@@ -85,10 +85,11 @@ def test_a_typo_is_always_reported_with_its_line(path, sample, typo, header, dat
 
 @seeded
 @given(samples())
-def test_libsvm_text_reads_back(path, sample):
+def test_libsvm_rows_read_back(path, sample):
     rows, sides = sample
     y = [2 * side - 1 for side in sides]
-    path.write_text(libsvm_text(fractions(rows), y))
+    pairs = [" ".join(f"{j}:{value:f}" for j, value in enumerate(row, 1)) for row in rows]
+    path.write_text("".join(f"{label:+} {row}\n" for label, row in zip(y, pairs)))
     result = read(path)
     assert (result.X.tolist(), result.y.tolist()) == (fractions(rows), y)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,7 +11,6 @@ import numpy as np
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.rationals import Array
 from cvxsvm.files import output
-from cvxsvm.files.libsvm import libsvm_text
 from cvxsvm.models.model import Model
 from cvxsvm.models.multiclass import Multiclass
 from cvxsvm.models.regression import Regression
@@ -108,9 +108,15 @@ def _settings(problem: Model) -> dict[str, object]:
 def _data_text(problem: Model | Multiclass) -> str:
     y = problem.labels if isinstance(problem, Multiclass) else problem.signs
     if problem.kernel.has_coordinates:
-        rows = [line.partition(" ")[2] for line in libsvm_text(problem.exact.X, y).splitlines()]
+        rows = list(map(_pairs, problem.X.tolist()))
     else:  # for a precomputed kernel LIBSVM wants a serial number, and no gaps
         numbered = ([i, *row] for i, row in enumerate(problem.X.tolist(), 1))
         rows = [" ".join(f"{j}:{v!r}" for j, v in enumerate(row)) for row in numbered]
     first = problem.t.tolist() if isinstance(problem, Regression) else [f"{v:+.0f}" for v in y]
     return "".join(f"{field} {row}\n" for field, row in zip(first, rows))
+
+
+def _pairs(row: list[float]) -> str:
+    """With every digit. The last column is written even if it is 0, or its index would be lost."""
+    kept = [(j, value) for j, value in enumerate(row, 1) if value or j == len(row)]
+    return " ".join(f"{j}:{Decimal(value + 0.0):f}" for j, value in kept)

@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxsvm.core import limits, progress
 from cvxsvm.core.exceptions import InputError
-from cvxsvm.core.rationals import Array, Rationals, rational
+from cvxsvm.core.rationals import Array, Rationals
 from cvxsvm.core.sparse_rationals import SparseRationals
 from cvxsvm.core.text import count
 from cvxsvm.files import ids
@@ -161,17 +161,6 @@ def read_libsvm(lines: list[str], options: Options) -> Dataset:
     return Dataset(X, y, names, "label", selection.dropped, base, kind, tuple(facts))
 
 
-def libsvm_text(X: Iterable[Iterable[Any]], y: Iterable[Any]) -> str:
-    """Rows of terminating decimals with labels ±1, written exactly, with indices from 1."""
-    lines = []
-    for row, label in zip(X, y, strict=True):
-        values = [rational(value) for value in row]
-        # The last column is written even when it is zero, or its index would be lost.
-        pairs = [f"{j}:{_decimal(v)}" for j, v in enumerate(values, 1) if v or j == len(values)]
-        lines.append(" ".join(["+1" if label > 0 else "-1", *pairs]) + "\n")
-    return "".join(lines)
-
-
 def _rows(lines: list[str]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         if not COMMENT.match(line) and (text := line.partition("#")[0].strip()):
@@ -223,13 +212,3 @@ def _index(digits: str, line: int) -> int:
 
 def _has_serial_numbers(lines: list[str]) -> bool:
     return all(f"0:{i}" in text.split(maxsplit=2) for i, (_, text) in enumerate(_rows(lines), 1))
-
-
-def _decimal(value: Fraction) -> str:
-    places = value.denominator.bit_length()  # no fewer than its factors 2, or its factors 5
-    scaled, rest = divmod(abs(value.numerator) * 10**places, value.denominator)
-    if rest:
-        raise InputError(f"{value} has no exact decimal, and LIBSVM's format needs one. Round it.")
-    digits = str(scaled).zfill(places + 1)
-    size = f"{digits[:-places]}.{digits[-places:]}".rstrip("0").rstrip(".")
-    return f"-{size}" if value < 0 else size
