@@ -522,6 +522,7 @@ def test_a_chapter_takes_its_macros_from_a_preamble(tmp_path):
     [
         SOFT.replace(r"\text{s.t.}", r"subject \space to \space"),
         SOFT.replace(r"\text{s.t.}", r"\mathrm{subject}\ to"),
+        SOFT.replace(r"C\sum_i \xi_i", r"\underset{loss}{\underbrace{C\sum_i \xi_i}}"),
         SOFT.replace(r"\quad \text{s.t.}", r", C > 0 \\ \text{s.t.}"),
         SOFT.replace(r", \xi_i \ge 0", r"\quad (\xi_i \ge 0)"),
         r"\min_{w,b} \frac12\|w\|^2 + C\sum_i [1-y_i(w^Tx_i+b)]_+ \\ [z]_+ = \max(0, z)",
@@ -644,3 +645,53 @@ def test_a_sum_of_two_slacks_needs_no_brackets():
         "ε-SVR"
         in notes(SVR.replace(r"(\xi_i + \hat\xi_i)", r"\xi_i + \hat\xi_i")).findings[0].message
     )
+
+
+SVR_DUAL = (
+    r"\max \sum_i y_i(\hat a_i - a_i) - \epsilon\sum_i(\hat a_i + a_i)"
+    r" - \frac12\sum_{i,j}(\hat a_i - a_i)(\hat a_j - a_j) x_i^Tx_j \text{ s.t. }"
+    r" \sum_i(\hat a_i - a_i) = 0, 0 \le a_i, \hat a_i \le C"
+)
+
+
+@pytest.mark.parametrize("slack", [r"\xi_i", r"\hat\xi_i"])
+def test_a_dual_does_not_tell_the_slacks_of_an_unread_primal_apart(slack):
+    claim = rf"a_i (w^Tx_i + b - y_i - \epsilon - {slack}) = 0"
+    assert refuted(notes(SVR.replace(r"\|w", r"\|\V{w}"), SVR_DUAL, claim)) == []
+
+
+def test_an_objective_is_no_lagrangian_of_an_earlier_primal():
+    objective, constraints = SVR.removeprefix(r"\min").split(r"\text{ s.t. }")
+    slipped = constraints.replace(r"\xi_i, \hat\xi_i", r"\xi_i")
+    text = f"$${SOFT}$$\n\n# Regression\n\n$${objective}$$\nwhere\n$${slipped}$$"
+    last = check_notes(text=text).findings[-1]
+    assert last.verdict == "inconclusive" and "close to ε-SVR" in last.message
+    assert refuted(notes(SOFT, objective)) == []
+
+
+def test_a_hat_is_not_dropped_beside_the_bare_name():
+    result = notes(SOFT, LAGRANGIAN, B + r"w = \sum_i (\hat\alpha_i - \alpha_i) x_i")
+    assert refuted(result) == [] and "only one of them" in result.findings[-1].message
+
+
+def test_a_loss_with_a_subscript_is_no_number():
+    primal = r"\min_{w,b} \frac12\|w\|^2 + C\sum_i \ell_{0/1}(y_i(w^Tx_i+b) - 1)"
+    assert all(finding.builder is None for finding in notes(primal).findings)
+
+
+def test_a_dual_is_corrected_towards_the_model_that_its_primal_nearly_is():
+    wrong = DUAL.replace(r"\le C", r"\le 2 C")
+    correction = notes(SOFT.replace(r", \xi_i \ge 0", ""), wrong).findings[-1].correction
+    assert notes(SOFT, correction).ok
+
+
+@pytest.mark.parametrize(
+    "lagrangian",
+    [
+        HARD_LAGRANGIAN.replace("+b", r"+\gamma"),
+        HARD_LAGRANGIAN.replace(r"\|w\|", r"\begin{Vmatrix} \Vec{w} \end{Vmatrix}"),
+        r"L = \frac12\|w\|^2 - \sum\_i a\_i \bigl\\{ y\_i(w^Tx\_i+b) - 1 \bigr\\}",
+    ],
+)
+def test_a_lagrangian_with_no_primal_in_other_spellings(lagrangian):
+    assert notes(lagrangian).ok and not notes(lagrangian.replace("- 1", "+ 1")).ok

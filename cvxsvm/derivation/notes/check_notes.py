@@ -22,7 +22,7 @@ from cvxsvm.derivation.notes.equations import (
     judge_derivative,
     judge_implication,
 )
-from cvxsvm.derivation.notes.extent import constraint_choices, program_at
+from cvxsvm.derivation.notes.extent import Constraints, constraint_choices, program_at
 from cvxsvm.derivation.notes.lagrangians import judge_side
 from cvxsvm.derivation.notes.markup import UNCLOSED, passages_in
 from cvxsvm.derivation.notes.notes_result import Finding, NotesResult, finding_of
@@ -172,20 +172,24 @@ class _Walk:
         stated = program_at(self.statements, place, self.context)
         if stated is None:
             return False
-        chosen = None
-        for constraints in constraint_choices(self.statements, place, stated, self.context):
+        chosen: tuple[Judgement | None, Constraints] = None, ()
+        choices = constraint_choices(self.statements, place, stated, self.context)
+        for k, constraints in enumerate(choices):
             try:
                 whole = replace(stated, constraints=(*stated.constraints, *constraints))
                 judgement = judge_program(self.context, whole.expanded(self.definitions.at(place)))
             except InputError as reason:
                 judgement = unjudged(reason, is_unread=True)
-            if chosen is None or (judgement is not None and judgement.is_right):
+            is_first_primal = judgement and judgement.program and not (stated.sense or chosen[0])
+            if k == 0 or is_first_primal or (judgement is not None and judgement.is_right):
                 chosen = judgement, constraints
             if judgement is not None and judgement.is_right:
                 break
-        judgement, constraints = chosen or (None, ())
+        judgement, constraints = chosen
         is_marked = any(constraint.follows(SUBJECT_TO) for constraint in constraints)
-        if judgement is None or (stated.sense is None and not judgement.is_right and not is_marked):
+        if judgement is None:
+            return False
+        if not (stated.sense or is_marked or judgement.is_right or judgement.kind == "primal"):
             return False
         if judgement.verdict == REFUTED and head_of(stated.objective) and not constraints:
             return False  # In max g(α), g may be −∞ wherever a missing constraint fails.

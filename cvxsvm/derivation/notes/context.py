@@ -221,6 +221,8 @@ class Context:
             self.own = frame or next(iter(self.frames_of(primal)), None)
         self.primals = [primal, *(p for p in self.primals if p is not primal)][:REMEMBERED]
         self.is_hidden &= primal.is_assumed
+        if self.is_hidden and not primal.has_lagrangian:
+            self.own = None  # A dual does not show what the unread primal called its variables.
         if frame is not None:
             self.frames = [frame, *(f for f in self.frames if f is not frame)][:REMEMBERED]
 

@@ -12,7 +12,7 @@ from cvxsvm.crosscheck.small_cases import Variant
 from cvxsvm.derivation.formulas import svm_programs
 from cvxsvm.models.registry import MODELS
 from cvxsvm.symbolic.builders import Builder, named_parameters
-from cvxsvm.symbolic.comparison import differing_parts
+from cvxsvm.symbolic.comparison import ConstraintDifference, differing_parts
 from cvxsvm.symbolic.derive import duality_of, one_program
 from cvxsvm.symbolic.duality import dualise
 from cvxsvm.symbolic.equivalence import Match, correspondence
@@ -42,6 +42,10 @@ class Known:
     @property
     def is_near(self) -> bool:
         return len(self.match.differences) == 1 and self.match.distance <= NEAR
+
+    @property
+    def has_slip_in_a_constraint(self) -> bool:
+        return self.is_near and isinstance(self.match.differences[0], ConstraintDifference)
 
     def words(self, n: Notation) -> str:
         """Such as "the soft margin, with C/m for C"."""

@@ -68,7 +68,7 @@ def judge_side(context: Context, side: Tokens, head: Head, is_first: bool) -> Ju
     is_general = bool(names & {"f", "g", "h"})
     is_own = is_lagrangian and not is_general and "y" in names and bool(context.primals)
     if isinstance(reason, Malformed) and is_own and "Σ" in shape(side):
-        return Judgement("lagrangian", REFUTED, str(reason))
+        return Judgement("lagrangian", REFUTED, str(reason), then=context.disown)
     may_define = is_first and (_is_L(head) or context.awaits_lagrangian)
     is_one = _has_multiplier(context, side) and _looks_like_a_lagrangian(context, side)
     if not (may_define and is_one):
@@ -94,7 +94,9 @@ def _looks_like_a_lagrangian(context: Context, side: Tokens) -> bool:
     is_smo = any(re.search("_[1-9]", token.text) for token in side)
     is_first = not any(primal.has_lagrangian for primal in context.primals[:1])
     is_quadratic = has_square(side) or (has_pairs(side) and is_first)
-    return is_quadratic and not is_smo and {"x", "y"} <= {stem(token.text) for token in side}
+    stems = {stem(token.text) for token in side}
+    has_data = "y" in stems and ("x" in stems or has_square(side))
+    return is_quadratic and has_data and not is_smo
 
 
 def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judgement | None:
@@ -106,6 +108,8 @@ def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judge
         except InputError as error:
             fault = fault or error
             continue
+        if head is None and X not in formula.symbols:
+            continue  # rather the objective of another primal
         if remark := _remark(context, primal, formula):
             written = _Written(primal, scope, formula, head, place_of(side[0]))
             if remark.verdict == VERIFIED and is_first:
@@ -369,12 +373,15 @@ def _take_roles(scope: Scope, formula: Formula, declared: Scope) -> list[Symbol]
 
     with_points = {s for term in formula.holding([X]).terms for s in rows(term)}
     alone = {s for term in formula.terms for s in rows(term) if len(rows(term)) == 1}
+    like_b = {e.symbol for t in formula.terms if len(rows(t) & with_points) == 2 for e, _ in t}
+    like_b -= formula.holding([X]).symbols
     multipliers = []
     for name, symbol in scope.symbols.items():
         if symbol.kind != POSITIVE or name in declared.symbols:
             continue
         if not symbol.axes:
-            kind = VARIABLE if name in ("b", "rho") or name.endswith("_0") else POSITIVE
+            is_offset = symbol in like_b or name in ("b", "rho") or name.endswith("_0")
+            kind = VARIABLE if is_offset else POSITIVE
         elif symbol in with_points - alone:
             kind = LABEL
         else:

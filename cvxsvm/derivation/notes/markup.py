@@ -151,7 +151,8 @@ def _placed(text: str, spans: Iterator[Span]) -> Iterator[Passage]:
         line, counted = line + text.count("\n", counted, first), first
         content = re.sub(r"\\[\\%]|%[^\n]*", _unless_escaped, text[first:stop])
         # Where Markdown takes one backslash for itself, authors write \\{ and \\\\.
-        content = re.sub(r"(?<!\\)\\(\\[{}])", r" \1", content) if r"\\\\" in text else content
+        if r"\\\\" in text or r"\_" in content:
+            content = re.sub(r"(?<!\\)\\(\\[{}])", r" \1", content)
         if content.strip():
             yield Passage(content, line, None, is_display, text[last:start])
         last = end

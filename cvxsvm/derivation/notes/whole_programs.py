@@ -138,7 +138,9 @@ def _primal(context: Context, stated: Stated) -> Judgement | None:
         return None
     known = nearest_model(program, False)
     is_ours = known is not None and known.is_exact
-    if not is_ours and (stated.sense is None or (square and len(data_of(program)) > 2)):
+    # With no min or max, it is a primal only if it has the objective of one of ours.
+    is_meant = stated.sense or (known is not None and known.has_slip_in_a_constraint)
+    if not is_ours and (not is_meant or (square and len(data_of(program)) > 2)):
         return None
 
     primal = Primal(program, None, scope, f"the primal at {place_of(stated.objective[0])}", known)
@@ -256,7 +258,7 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
                 otherwise = _wrong_dual(context, *wrong[0])
                 return replace(right, then=None, unless=(wrong[0][0], otherwise))
             return right
-        if primal in context.primals and not _may_have_equalities(primal, remark):
+        if not _may_have_equalities(primal, remark):
             wrong.append((primal, read, remark))
     if wrong and not context.is_hidden:
         primal, read, remark = min(wrong, key=lambda found: _distance(found[2]))

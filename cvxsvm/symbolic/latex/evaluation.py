@@ -72,6 +72,7 @@ class Evaluator:
         self.bare: list[str] = []  # names with an entry for each row, written with no index
         self.bound: set[str] = set()
         self.numbers: dict[str, int] = {}
+        self.names: dict[Symbol, str] = {}
 
     def number(self, tokens: Tokens) -> Formula:
         """A formula that must be one number, such as an objective."""
@@ -141,6 +142,10 @@ class Evaluator:
             raise Unreadable(f"Nothing says what {TEXT.name(token.text)} is.")
         else:
             value = GRAM if symbol is None else Tensor.of(symbol)
+        is_by_row = symbol is not None and symbol.axes == (ROWS,)
+        if symbol and is_by_row and self.names.setdefault(symbol, token.text) != token.text:
+            both = " and ".join(map(TEXT.name, (self.names[symbol], token.text)))
+            raise Unreadable(f"It has {both}, and only one of them is known.")
         if len(token.letters) > len(value.axes):
             raise Malformed(f"{TEXT.name(token.text)} has an index too many.")
         if not token.letters and symbol == X and token.text.islower():

@@ -55,7 +55,7 @@ class _Lexer(lark.lexer.Lexer):
                 opened.pop()
             if kind not in TERMINALS:
                 source = source_of([token]) or token.text
-                is_command = kind == UNKNOWN and source.startswith("\\")
+                is_command = kind == UNKNOWN and token.text.startswith("\\")
                 fix = " If it is a macro of another file, give --macros." if is_command else ""
                 raise Unreadable(f"It has {source}, which has no formula here.{fix}")
             lexeme, last = lark.Token(TERMINALS[kind], ""), kind

@@ -26,6 +26,7 @@ from cvxsvm.symbolic.latex.definitions import FEATURE_MAPS, KERNELS, kernels_in
 from cvxsvm.symbolic.latex.tokens import NAME, SUM, Token, Tokens, shape
 
 USUAL_VECTORS = "w", "W", "omega", "theta"
+FUNCTIONS = "f", "g", "h", "L", "l", "J"
 USUAL_ROWS = "y", "t", "xi", "zeta", "alpha"
 SIZES = {"m": M, "n": M, "N": M, "l": M, "m′": size(MORE_ROWS[0])}
 
@@ -103,7 +104,9 @@ class _Uses:
         self.functions = {
             token.text
             for k, token in enumerate(tokens)
-            if token.text in ("f", "g", "h", "L", "l", "J") and shape(tokens[k : k + 2]) == "a("
+            if stem(token.text) in FUNCTIONS
+            and not token.letters
+            and shape(tokens[k : k + 2]) == "a("
         }
         calls = (
             tokens[found.start() : found.end()] for found in re.finditer(r"a\(a\)", shape(tokens))

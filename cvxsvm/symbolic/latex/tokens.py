@@ -120,7 +120,7 @@ LOOKS = _commands(
 SIZED = re.compile(r"\\(left|right|middle|[Bb]igg?[lrm]?)")
 HIDING = _commands("tag label color hspace vspace phantom hphantom vphantom textcolor mspace")
 FONTS = _commands(
-    "mathbf boldsymbol bm bold pmb vec overrightarrow mathcal mathscr mathbb mathbbm mathds "
+    "mathbf boldsymbol bm bold pmb vec Vec overrightarrow mathcal mathscr mathbb mathbbm mathds "
     "mathit mathsf mathfrak mathtt underline Bbb symbf"
 )
 FRAMES = _commands("boxed underbrace overbrace cancel bcancel substack ensuremath mathclap smash")
@@ -195,6 +195,8 @@ class _Converter:
             _argument(waiting)
         elif text in (r"\begin", r"\end"):
             name = _words(_argument(waiting))
+            if name == "Vmatrix":
+                return [self.token(BAR, "‖", lexeme)]
             if text == r"\begin" and re.match("(sub)?array|aligna|alignedat|IEEE", name):
                 _argument(waiting)
             return [self.token(BLOCK, f"{text[1:]} {name}", lexeme)]
@@ -210,7 +212,8 @@ class _Converter:
         elif text in (r"\underset", r"\overset", r"\stackrel"):
             script, base = _argument(waiting), self.convert(_argument(waiting))
             side = lexeme._replace(text="_" if text == r"\underset" else "^")
-            return base if shape(base) in (RELATION, ARROW) else base + self.convert([side, script])
+            is_remark = len(base) > 2 or shape(base) in (RELATION, ARROW)
+            return base if is_remark else base + self.convert([side, script])
         elif text in WITH_ARGUMENT or text in BLOCKS:
             return self._wrapped(lexeme._replace(text=text), waiting, font)
         elif text == r"\\" and re.fullmatch(r"\[[-\d.]+[a-z]{2}\].*", _words(waiting[:-9:-1])):
