@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn import datasets, svm
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -277,3 +278,95 @@ def test_an_answer_for_several_classes_may_list_its_pairs(tmp_path, model):
 
     moved = [*pairs[:-1], pairs[-1] | {"b": pairs[-1]["b"] + 3}]
     assert [exit_code(listed) for listed in (pairs, moved, pairs[:-1], "all")] == [0, 1, 2, 2]
+
+
+@pytest.mark.parametrize("gamma", [0.5, "scale", "auto"])
+@pytest.mark.parametrize(("rows", "y"), [(X, Y), (IRIS[::3], KINDS[::3])])
+def test_the_gamma_that_was_asked_for_is_the_one_posed(gamma, rows, y):
+    fitted = svm.SVC(gamma=gamma, tol=1e-6).fit(rows, y)
+    assert audit_estimator(fitted, rows, y).ok
+    doubled = svm.SVC(gamma=2 * fitted._gamma, tol=1e-6).fit(rows, y).set_params(gamma=gamma)
+    assert set(codes(audit_estimator(doubled, rows, y))) == {"wrong_gamma"}
+
+
+@pytest.mark.parametrize("method", ["predict", "decision_function"])
+@pytest.mark.parametrize(
+    ("wrapper", "y"),
+    [
+        (make_pipeline(StandardScaler(), svm.SVC()), KINDS),
+        (GridSearchCV(svm.SVC(), {"C": [1]}, cv=2), KINDS),
+        (OneVsRestClassifier(svm.NuSVC()), np.where(KINDS == 1, 1, 2)),
+        (OneVsRestClassifier(make_pipeline(StandardScaler(), svm.SVC())), KINDS),
+    ],
+)
+def test_a_wrapper_that_changes_the_outputs_does_not_pass(wrapper, y, method):
+    fitted = clone(wrapper).fit(IRIS[::3], y[::3])
+    assert audit_estimator(fitted, IRIS[::3], y[::3]).ok
+    reversed_rows = getattr(fitted, method)(IRIS[::3])[::-1] + 1
+    fitted.__class__ = type("Wrong", (type(fitted),), {method: lambda self, X: reversed_rows})
+    with pytest.raises(InputError, match=f"{method} differs"):
+        audit_estimator(fitted, IRIS[::3], y[::3])
+
+
+def test_a_vote_is_not_blamed_for_its_pairs():
+    fitted = svm.SVC(kernel="linear", C=0.01, tol=1e-8).fit(IRIS, KINDS).set_params(C=1)
+    result = audit_estimator(fitted, IRIS, KINDS)
+    assert result.vote.wrong and set(codes(result)) == {"wrong_C"} and result.error < 100
+
+
+@pytest.mark.parametrize(
+    ("line", "damaged"),
+    [("nr_sv 1 1", "nr_sv 1 0"), ("nr_class 2", "nr_class 7"), ("rho 2", "rho 2 0")],
+)
+def test_a_model_file_whose_counts_are_wrong_is_refused(tmp_path, line, damaged):
+    text = (
+        "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho 2\nlabel 1 -1\n"
+        "nr_sv 1 1\nSV\n0.5 1:3\n-0.5 1:1\n"
+    )
+    (tmp_path / "data").write_text("-1 1:1\n1 1:3\n")
+    for content, code in ((text, 0), (text.replace(line, damaged), 2)):
+        (tmp_path / "model").write_text(content)
+        assert run("audit", tmp_path / "data", tmp_path / "model").exit_code == code
+
+
+def test_an_answer_may_give_scikit_learns_scores(tmp_path):
+    run("cases", "--model", "one_vs_one", "--no-generated", "--export", tmp_path)
+    answer = tmp_path / "answer.txt"
+    for case in cases(model="one_vs_one", generated=False):
+        problem, record = case.problem, json.loads((tmp_path / f"{case.name}.json").read_text())
+        fitted = svm.SVC(kernel="linear", C=problem.C, tol=1e-9).fit(problem.X, problem.labels)
+        scores = fitted.decision_function(record["new_points"])
+        wrong = np.roll(scores, 1, axis=1) if scores.ndim == 2 else -scores
+        for values, code in ((scores, 0), (wrong, 1)):
+            answer.write_text(json.dumps({"decision": values.tolist()}))
+            assert run("audit", tmp_path / f"{case.name}.libsvm", answer).exit_code == code
+
+
+@pytest.mark.parametrize("model", ["svm", "one_vs_one"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"dual_coef": [1, -1], "indices": [[0], 1]},
+        {"labels": [[1], *[1] * 39]},
+        {"decision": [[1], *[1] * 39]},
+        {"pairs": [{"decision": [1] * 40}] * 3},
+    ],
+)
+def test_a_malformed_answer_is_bad_input(tmp_path, model, answer):
+    run("cases", "--model", model, "--no-generated", "--export", tmp_path)
+    (tmp_path / "answer.txt").write_text(json.dumps(answer))
+    data = tmp_path / f"{cases(model=model, generated=False)[0].name}.libsvm"
+    result = run("audit", data, tmp_path / "answer.txt")
+    assert result.exit_code == 2 and "Export" not in result.output
+
+
+@pytest.mark.parametrize(
+    "flags", [["one_vs_one"], ["one_vs_one", "--nu", "0.5"], ["one_vs_rest"]], ids=" ".join
+)
+def test_our_own_json_for_several_classes_is_an_answer(tmp_path, flags):
+    data, answer = tmp_path / "iris.csv", tmp_path / "answer.json"
+    np.savetxt(data, np.column_stack([IRIS, KINDS])[::5], delimiter=",", fmt="%g")
+    answer.write_text(run("solve", data, "--json", "--model", *flags).stdout)
+    assert run("audit", data, answer, "--model", *flags).exit_code == 0
+    other = ["--nu", "0.9"] if "--nu" in flags else ["-C", "0.01"]
+    assert run("audit", data, answer, "--model", flags[0], *other).exit_code == 1

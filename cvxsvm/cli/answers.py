@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeGuard, cast
@@ -16,7 +16,7 @@ from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.result import FAILS, PASSES, Block, Table, Verdict
 from cvxsvm.core.text import count, show
 from cvxsvm.models.model import Model
-from cvxsvm.models.multiclass import REST, Multiclass
+from cvxsvm.models.multiclass import REST, Multiclass, Pair, naming
 from cvxsvm.models.regression import Regression
 from cvxsvm.models.svm import Problem
 from cvxsvm.oracle.adapters import Fitted, with_constant_column
@@ -29,6 +29,7 @@ from cvxsvm.oracle.model_files import CASE_FORMAT, read_answer
 from cvxsvm.oracle.pairs import PairsAudit
 
 Answer = list[Fitted] | dict[str, Any]
+Scalar = int | float | str | None
 KEYS = {"w", "b", "alpha", "dual_coef", "indices", "decision", "labels", "pairs"}
 MODEL_HINT = (
     "A model file holds neither C nor class weights. If it was trained with -c or -wi, give "
@@ -57,7 +58,7 @@ def load(data_path: Path, answer_path: Path, options: Options) -> tuple[Posed, C
             f"{data_path} is JSON. Name the data first, such as NAME.libsvm, and then the answer."
         )
     answer = read_answer(answer_path)
-    if isinstance(answer, list) and len(answer) > 1:
+    if isinstance(answer, list) and len(answer) > 1 and not _case_beside(data_path):
         options = _for_pairs(options, answer[0], answer_path)
     posed = pose(data_path, options, answer, answer_path)
     return posed, candidate_for(posed, answer, answer_path)
@@ -74,6 +75,12 @@ def _for_pairs(options: Options, first: Fitted, path: Path) -> Options:
     return options
 
 
+def _case_beside(data_path: Path) -> tuple[Path, Answer] | None:
+    path = data_path.with_suffix(".json")
+    case = read_answer(path) if data_path.suffix == ".libsvm" and path.is_file() else None
+    return (path, case) if is_case(case) else None
+
+
 def pose(
     data_path: Path,
     options: Options,
@@ -82,9 +89,7 @@ def pose(
 ) -> Posed:
     """Settings come from the flags, then an exported case, and the kernel last from a model."""
     facts, weights, hint, new_points = [], None, None, None
-    beside, case_path, case = data_path.with_suffix(".json"), answer_path, answer
-    if data_path.suffix == ".libsvm" and beside.is_file() and is_case(read := read_answer(beside)):
-        case_path, case = beside, read
+    case_path, case = _case_beside(data_path) or (answer_path, answer)
     if case_path and is_case(case):
         try:
             model = case.get("model", "svm")
@@ -139,7 +144,7 @@ def candidate_for(posed: Posed, answer: Answer, path: Path) -> Candidate:
         return Candidate.from_fitted(posed.problem, answer, posed.index_base, maybe_on_y=False)
     problem = posed.problem
     if "proof" in answer:
-        return _from_our_json(problem, answer)
+        return _from_our_json(posed, answer, path)
     # A misspelt b would go unjudged, so only our own output may have other keys.
     if unknown := sorted(set(answer) - KEYS):
         raise InputError(
@@ -148,31 +153,31 @@ def candidate_for(posed: Posed, answer: Answer, path: Path) -> Candidate:
         )
     parts = {key: value for key, value in answer.items() if value is not None or key == "b"}
     samples = _samples(posed, parts.pop("decision", None), parts.pop("labels", None))
+    if isinstance(problem, Multiclass) and set(parts) - {"pairs"}:
+        raise InputError("Each pair of classes has its own w, b and α. List them under pairs.")
     if "pairs" in parts:
-        parts["pairs"] = _by_pair(
-            problem,
-            parts["pairs"],
-            lambda binary, own: candidate_for(
-                replace(posed, problem=binary, new_points=None), own, path
-            ),
-        )
+        parts["pairs"] = _by_pair(posed, parts["pairs"], path)
     if "b" in parts and parts["b"] is None:  # how JavaScript and Rust write NaN
         parts["b"] = math.nan
     if "indices" not in parts:
         return Candidate(**parts, samples=samples)
     w = parts.pop("w", None)
-    parts.pop("pairs", None)
     return replace(Candidate.from_support(cast(Model, problem), **parts), w=w, samples=samples)
 
 
-def _by_pair(
-    problem: Any, answers: Any, read: Callable[[Any, Any], Candidate]
-) -> dict[Any, Candidate]:
-    pairs = getattr(problem, "pairs", {})
+def _by_pair(posed: Posed, answers: Any, path: Path) -> dict[Pair, Candidate]:
+    if not isinstance(posed.problem, Multiclass):
+        raise InputError("Only a case of several classes has pairs. Give w, b or α themselves.")
+    pairs, found = posed.problem.pairs, {}
     is_list = isinstance(answers, list) and all(isinstance(answer, dict) for answer in answers)
-    if not is_list or len(answers) != len(pairs) or not pairs:
+    if not is_list or len(answers) != len(pairs):
         raise InputError(f"pairs must list an object for each of the case's {len(pairs)} pairs.")
-    return {pair: read(binary, answer) for (pair, binary), answer in zip(pairs.items(), answers)}
+    for (pair, binary), answer in zip(pairs.items(), answers):
+        with naming(pair):
+            if {"decision", "labels"} & set(answer):
+                raise InputError("Give decision and labels beside pairs, for all pairs at once.")
+            found[pair] = candidate_for(replace(posed, problem=binary), answer, path)
+    return found
 
 
 def _samples(posed: Posed, decision: Any, labels: Any) -> Samples | None:
@@ -187,18 +192,19 @@ def _samples(posed: Posed, decision: Any, labels: Any) -> Samples | None:
     if labels is not None and isinstance(problem, Regression):
         raise InputError("A regression has no labels. Give its predictions as decision.")
     values = None if decision is None else real_array(decision, "decision")
-    columns = (len(problem.pairs),) if isinstance(problem, Multiclass) else ()
-    for name, given, shape in (("decision", values, columns), ("labels", labels, ())):
-        if given is not None and np.shape(np.array(given, dtype=object)) != (len(points), *shape):
-            each = f"{shape[0]} values" if shape else "one value"
-            raise InputError(f"{name} must have {each} for each of the {len(points)} new_points.")
+    for name, given in (("decision", decision), ("labels", labels)):
+        may_nest = name == "decision" and isinstance(problem, Multiclass)  # `audit` checks those
+        is_list = isinstance(given, list) and len(given) == len(points)
+        is_right = is_list and (may_nest or all(isinstance(v, Scalar) for v in given))
+        if given is not None and not is_right:
+            raise InputError(f"{name} must have one entry for each of {len(points)} new_points.")
     return Samples(points, values, None if labels is None else np.array(labels))
 
 
-def _from_our_json(problem: Model | Multiclass, answer: dict[str, Any]) -> Candidate:
+def _from_our_json(posed: Posed, answer: dict[str, Any], path: Path) -> Candidate:
     """What `solve --json` printed. A relative's w and b there are on the primal's scale."""
-    if isinstance(problem, Multiclass):
-        return Candidate(pairs=_by_pair(problem, answer.get("pairs"), _from_our_json))
+    if isinstance(posed.problem, Multiclass):
+        return Candidate(pairs=_by_pair(posed, answer.get("pairs"), path))
     if "model" in answer:
         return Candidate(dual_coef=answer.get("dual_coef"), b=answer.get("intercept"))
     return Candidate(**{key: answer.get(key) for key in ("w", "b", "alpha")})

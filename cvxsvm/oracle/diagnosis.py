@@ -318,8 +318,9 @@ def _suboptimal(found: Measurement, tol: float) -> Diagnosis:
         return Diagnosis("suboptimal", message + gap_message(found, tol))
     worst = max(found.parts, key=lambda part: part.error)
     message += (
-        f" It gives {show(worst.found, 6)}, where the optimum gives {show(worst.expected, 6)}."
-        " Check the stopping rule, and how the parameters reach the solver."
+        f" It gives {show(worst.found, 6)} ({worst.name}), where the optimum gives "
+        f"{show(worst.expected, 6)}. Check the stopping rule, and how the parameters reach the "
+        "solver."
     )
     if found.problem.divides_by_rho:
         rho = 1 / float(found.optimum.scale)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -26,7 +27,13 @@ from cvxsvm.models.registry import MODELS
 from cvxsvm.models.regression import Regression
 from cvxsvm.models.svm import Problem
 from cvxsvm.models.svr import SVR
-from cvxsvm.oracle.adapters import declared_type, kernel_of, our_pair, with_constant_column
+from cvxsvm.oracle.adapters import (
+    declared_type,
+    from_estimator,
+    kernel_of,
+    our_pair,
+    with_constant_column,
+)
 from cvxsvm.oracle.audit import DEFAULT_TOL, Audit, audit
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.matching import real_array
@@ -66,7 +73,7 @@ def audit_estimator(
 
 def _innermost(estimator: Any, X: Any) -> tuple[Any, Any]:
     """The SVM inside any pipelines and searches, and the rows as they reach it."""
-    earlier_steps = []
+    outer, given, earlier_steps = estimator, X, []
     while wrappers := {"Pipeline", "BaseSearchCV"} & set(_type_names(estimator)):
         if "Pipeline" in wrappers:
             if len(estimator) > 1:
@@ -83,12 +90,30 @@ def _innermost(estimator: Any, X: Any) -> tuple[Any, Any]:
     try:
         for steps in earlier_steps:
             X = steps.transform(X)
-        estimator.predict(X)  # scikit-learn checks the number and the names of the columns
+        outputs = _outputs(estimator, X)  # scikit-learn checks the columns' number and names
     except (ValueError, TypeError) as error:
         raise InputError(
             f"This {name} cannot take X. Give the data that it was fitted on. It says: {error}"
         ) from error
+    if outer is not estimator:
+        _require_passed_on(outer, given, outputs)
     return estimator, X
+
+
+def _outputs(estimator: Any, X: Any) -> dict[str, Array]:
+    names = [name for name in ("predict", "decision_function") if hasattr(estimator, name)]
+    return {name: getattr(estimator, name)(X) for name in names}
+
+
+def _require_passed_on(wrapper: Any, X: Any, inner: dict[str, Array]) -> None:
+    """Only the SVM inside is tried on new points, so a wrapper must add nothing of its own."""
+    for name, values in inner.items():
+        own = getattr(wrapper, name)(X)
+        if not np.array_equal(own, values, equal_nan=values.dtype.kind == "f"):
+            raise InputError(
+                f"This {type(wrapper).__name__}'s {name} differs from that of the SVM inside it. "
+                "Look at the wrapper, and audit the SVM alone, on the rows that reach it."
+            )
 
 
 def _early_stop(estimator: Any) -> str | None:
@@ -110,12 +135,25 @@ def _pose_libsvm(kind: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) 
     problem = kind(*data, **numbers, kernel=kernel_of(estimator), sample_weight=sample_weight)
     if isinstance(problem, Classifier | OneVsOne):
         problem = with_class_weights(problem, _class_weights(problem, estimator))
-    candidate = Candidate.from_sklearn(problem, estimator)
+    problem = _with_declared_gamma(problem, estimator)
+    functions = [replace(fitted, kernel=None) for fitted in from_estimator(problem, estimator)]
+    candidate = Candidate.from_fitted(problem, functions)
     if callable(estimator.kernel):  # The problem's rows are kernel values, which it does not take.
         return problem, candidate
     if problem.is_linear:
         candidate = _with_coef(candidate, problem, estimator)
     return problem, _with_functions(candidate, problem, estimator)
+
+
+def _with_declared_gamma(problem: Any, estimator: Any) -> Any:
+    """The gamma that it fitted with stands only if it is the one asked for, but for rounding."""
+    used, d = vars(problem.kernel).get("gamma"), problem.shape[1]
+    if used is None:
+        return problem
+    named = {"auto": 1 / d, "scale": 1 / (d * problem.X.var() or 1)}
+    gamma = named.get(estimator.gamma, estimator.gamma)
+    is_same = math.isclose(used, Fraction(gamma), rel_tol=1e-5)
+    return problem if is_same else problem.replace(kernel=replace(problem.kernel, gamma=gamma))
 
 
 def _with_coef(candidate: Candidate, problem: Model | OneVsOne, estimator: Any) -> Candidate:
@@ -186,13 +224,18 @@ def _pose_one_vs_rest(ovr: Any, X: Any, y: Any, sample_weight: Any) -> Posed:
         estimator, rows = _innermost(wrapped, X)
         posed[k] = _poser_for(estimator)(estimator, rows, 1 * (plain.y == k), sample_weight)
     first = next(iter(posed.values()))[0]
-    if not isinstance(first, Problem) or len({_all_but_labels(p) for p, _ in posed.values()}) > 1:
-        raise InputError(
-            "Its estimators are not one SVM with one C on the same rows. Audit each of its "
-            "estimators_, on labels that are 1 in that class and 0 elsewhere."
-        )
+    takes_our_rows = first.shape == plain.shape and (first.stored_X != plain.stored_X).sum() == 0
+    if len(posed) == 1 or not takes_our_rows:
+        f = np.column_stack([wrapped.decision_function(X) for wrapped in ovr.estimators_])
+        f, winners = (f[:, 0], 1 * (f[:, 0] > 0)) if len(posed) == 1 else (f, f.argmax(axis=1))
+        _require_passed_on(ovr, X, {"decision_function": f, "predict": ovr.classes_[winners]})
     if len(posed) == 1:
         return posed[order[0]]
+    if not isinstance(first, Problem) or len({_all_but_labels(p) for p, _ in posed.values()}) > 1:
+        raise InputError(
+            "One against the rest is posed for soft margins with one C on the same rows. Audit "
+            "each of its estimators_, on labels that are 1 in that class and 0 elsewhere."
+        )
     weights = plain.replace(sample_weight=sample_weight).exact.sample_weight
     sides = [[_factor(posed[k][0], weights, y) for y in (1, -1)] for k in sorted(posed)]
     options = {name: getattr(first, name) for name in ("kernel", "loss", "intercept")}
@@ -205,9 +248,6 @@ def _pose_one_vs_rest(ovr: Any, X: Any, y: Any, sample_weight: Any) -> Posed:
         **options,
     )
     candidate = Candidate(pairs={pair: posed[k][1] for k, pair in enumerate(problem.pairs)})
-    takes_our_rows = (
-        problem.shape == plain.shape and (problem.stored_X != plain.stored_X).sum() == 0
-    )
     return problem, _with_functions(candidate, problem, ovr) if takes_our_rows else candidate
 
 

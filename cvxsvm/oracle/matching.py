@@ -20,9 +20,9 @@ ROUNDING = 2e-7  # LIBSVM writes 8 digits, and float32 keeps about as many
 def spread_by_index(problem: Model, indices: Any, values: Array) -> Array:
     """One coefficient for each training row, from those at `indices`: from 0, or a mask."""
     m = problem.shape[0]
-    if np.asarray(indices).dtype == bool and np.size(indices) == m:
-        indices = np.flatnonzero(indices)
     index = real_vector(indices, "indices")
+    if np.asarray(indices).dtype == bool and len(index) == m:
+        index = np.flatnonzero(index)
     if not np.isin(index, np.arange(m)).all():
         raise InputError(f"indices must be whole numbers from 0 to {m - 1}, or a mask of {m}.")
     if len(index) != len(values):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,9 @@ def _models(lines: list[str]) -> list[Fitted]:
             f"Its type is {kind!r}, which cannot be judged. Train a model with svm-train, or with "
             "LIBLINEAR's -s 1, 2, 3 or 13."
         )
+    classes = [str(len(header.get("label", [])) or 2)]  # A regression is said to have two.
+    if header.get("nr_class", classes) != classes:
+        raise InputError("Its nr_class line does not count its labels. Save the model again.")
     read = _libsvm if "svm_type" in header else _liblinear
     try:
         return read(header, rows[start + 1 :])
@@ -104,13 +108,14 @@ def _libsvm(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) -> 
     coef = coef.reshape(len(body), width)
     vectors = [dict(_pair(word, n) for word in words[width:]) for n, words in body]
     b = -np.array([float(rho) for rho in header["rho"]])
-    whole = Fitted(labels, kernel, b[0], coef=coef[:, 0], vectors=vectors, model=kind)
-    if width == 1:
-        return [whole]
-    sizes = [int(size) for size in header["nr_sv"]]
-    if len(sizes) != len(labels) or sum(sizes) != len(body):
+    # LIBSVM goes by these counts when it predicts, so a file with a wrong one is another model.
+    sizes, n = [int(size) for size in header.get("nr_sv", [])], max(2, len(labels))
+    if (sizes or n > 2) and (len(sizes), sum(sizes)) != (len(labels), len(body)):
         raise InputError("Its nr_sv line does not count its support vectors. Save the model again.")
-    return split_into_pairs(whole, coef.T, sizes, b)
+    if len(b) != math.comb(n, 2):
+        raise InputError("It has not one rho for each pair of classes. Save the model again.")
+    whole = Fitted(labels, kernel, b[0], coef=coef[:, 0], vectors=vectors, model=kind)
+    return [whole] if width == 1 else split_into_pairs(whole, coef.T, sizes, b)
 
 
 def _liblinear(header: dict[str, list[str]], body: list[tuple[int, list[str]]]) -> list[Fitted]:

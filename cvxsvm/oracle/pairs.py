@@ -55,6 +55,8 @@ class PairsAudit(Verdict):
 
     @property
     def _wrong_output(self) -> Diagnosis | None:
+        if self.failed:  # A wrong pair explains a wrong vote.
+            return None
         if self.vote and self.vote.wrong:
             return Diagnosis("wrong_predict", f"The vote is wrong: {self.vote.example}")
         return Diagnosis("wrong_decision", self.wrong_score) if self.wrong_score else None
@@ -143,13 +145,20 @@ def audit_pairs(
         if isinstance(decision, ClassScores) or _are_scores(problem, values):
             wrong_score = _wrong_score(problem, values, *_bounds(problem, points, ends, tol))
             decision = None
+    sampled = None if samples is None else samples.values
+    if samples and sampled is not None:
+        if isinstance(problem, OneVsOne) and _are_scores(problem, sampled):
+            bounds = _bounds(problem, samples.points, None, tol)
+            wrong_score, sampled = _wrong_score(problem, sampled, *bounds), None
+        else:
+            sampled = _by_pair(problem, sampled, len(samples.points))
     for column, (pair, binary) in enumerate(problem.pairs.items()):
         parts: dict[str, Any] = {}
         if decision is not None:
             parts["decision"] = partial(_column, problem, pair, decision, column)
-        if samples and samples.values is not None:
+        if samples and sampled is not None:
             own = problem.points_by_pair(samples.points)[pair].floats
-            parts["samples"] = Samples(own, samples.values[:, column])
+            parts["samples"] = Samples(own, sampled[:, column])
         if parts or candidate.pairs is not None:
             answer = (
                 replace(candidate.pairs[pair], **parts) if candidate.pairs else Candidate(**parts)
@@ -217,15 +226,18 @@ def _column(problem: Multiclass, pair: Pair, decision: Function, column: int, ro
     if not problem.kernel.has_coordinates:  # this pair's f ignores the other training rows
         own, rows = rows, np.zeros((rows.shape[0], len(problem.y)))
         rows[:, problem.rows[pair]] = own
-    values = np.asarray(decision(rows))
+    return _by_pair(problem, np.asarray(decision(rows)), rows.shape[0])[:, column]
+
+
+def _by_pair(problem: Multiclass, values: Array, n: int) -> Array:
     if values.ndim == 1 and len(problem.classes) == 2:  # one f, positive for the second class
         values = np.column_stack([-values, values])[:, : len(problem.pairs)]
-    if values.shape != (rows.shape[0], len(problem.pairs)):
+    if values.shape != (n, len(problem.pairs)):
         raise InputError(
-            f"decision gave shape {values.shape} for {rows.shape[0]:,} rows. It must give a column "
+            f"decision gave shape {values.shape} for {n:,} rows. It must give a column "
             f"for each of the {len(problem.pairs)} problem.pairs."
         )
-    return values[:, column]
+    return values
 
 
 def _judge_vote(
