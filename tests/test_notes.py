@@ -695,3 +695,27 @@ def test_a_dual_is_corrected_towards_the_model_that_its_primal_nearly_is():
 )
 def test_a_lagrangian_with_no_primal_in_other_spellings(lagrangian):
     assert notes(lagrangian).ok and not notes(lagrangian.replace("- 1", "+ 1")).ok
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        r"\frac{\partial L}{\partial \alpha_i} = 1 - \sum_j \alpha_j y_i y_j K_{ij}",
+        r"\min \sum_i \alpha_i (y_i(w^Tx_i+b) - 1) = 0",
+        r"\alpha_i (y_i(w^Tx_i+b) - 1) \ge 0",
+        r"\sum_i \alpha_i (y_i(w^Tx_i+b) - 1)",
+        HARD_DUAL.replace(r"0 \le \alpha_i,", "") + r"\\ var. \quad \alpha_i \ge 0",
+    ],
+)
+def test_right_asides_leave_the_notes_verified(formula):
+    assert notes(HARD, HARD_LAGRANGIAN, formula).ok
+
+
+def test_a_stray_transpose_is_no_number():
+    result = notes(HARD, HARD_LAGRANGIAN.replace("w^T", r"\bm{w^}\intercal "), f"L = {VALUE}")
+    assert result.verdict == "inconclusive"
+
+
+def test_a_part_of_a_primal_is_not_blamed():
+    objective, margins = r"\frac12\|w\|^2 + C\sum_i \xi_i", r"y_i(w^Tx_i+b) \ge 1-\xi_i"
+    assert check_notes(text=f"$${objective}$$ $${margins}$$\n\n# Dual\n\n$${DUAL}$$").ok

@@ -142,7 +142,8 @@ class Conditions:
         if claim.sign == "=" and follows(claim.formula, self.zeros):
             return STATIONARITY
         totals = [formula.total() for formula in self.products]
-        if claim.sign == "=" and follows(claim.formula, [*self.zeros, *self.products, *totals]):
+        zeros = [*self.zeros, *self.products, *totals]
+        if claim.sign in "=≥" and follows(claim.formula, zeros):
             return "complementary slackness"
         factors = [Formula.product([factor]) for term in claim.formula.terms for factor in term]
         if claim.sign == "=" and len(claim.formula.terms) == 1 and len(factors) == 2:  # α α* = 0

@@ -45,7 +45,7 @@ DERIVATIVES = [
     rf"∂(?P<of>a){ARGUMENTS}/∂(?P<by>a)",
     rf"[∇∂](?P<by>_)(?P<of>a){ARGUMENTS}",
 ]
-IN_A_CASE = "It does not follow from the KKT conditions, but it may hold in a case or at some rows."
+IN_A_CASE = "It was not shown from the KKT conditions, and may be meant for a case or some rows."
 SIGNS = {"≥": r"\ge", "≤": r"\le", "≠": r"\ne", "⇒": r"\implies", "⇔": r"\iff"}
 
 
@@ -137,8 +137,11 @@ def _derivative(context: Context, statement: Statement) -> Judgement | None:
         judgement = _derivative_in(frame, variable, values, is_set_first, by)
         if judgement.verdict != REFUTED:
             return judgement
+        # With no multiplier it may be the primal's gradient, and with nothing else the dual's.
         unknowns = {variable}.union(*map(variables_in, values))
-        if frame is context.own and unknowns & set(frame.conditions.multipliers):
+        multipliers = set(frame.conditions.multipliers)
+        is_of_dual = variable in multipliers and unknowns <= multipliers
+        if frame is context.own and unknowns & multipliers and not is_of_dual:
             wrong = judgement
     if fault is not None and wrong is None:
         raise fault

@@ -108,8 +108,9 @@ def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judge
         except InputError as error:
             fault = fault or error
             continue
-        if head is None and X not in formula.symbols:
-            continue  # rather the objective of another primal
+        priced = formula.holding(variables_in(formula) - set(primal.dualised.variables))
+        if head is None and (X not in priced.symbols or priced == formula):
+            continue  # rather another primal's objective, or the Lagrangian's last term alone
         if remark := _remark(context, primal, formula):
             written = _Written(primal, scope, formula, head, place_of(side[0]))
             if remark.verdict == VERIFIED and is_first:

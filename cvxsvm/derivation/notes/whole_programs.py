@@ -160,12 +160,14 @@ def _primal(context: Context, stated: Stated) -> Judgement | None:
         meant, title = _meant(program, known), known.words(OwnText(scope.looks))
         primal.meant = primal.meant or Primal(meant, dualise(meant), scope, title, known)
         words += f" It is close to {known.title}: {_slip(program, meant, known)}."
-        is_unread = True  # until a Lagrangian or a dual shows which of the two is meant
+        # It is open until a Lagrangian or a dual shows which of the two is meant.
+        is_unread |= stated.sense is not None
     words += f"{SAME_OPTIMUM if square else ''} ({roles_in(program, scope)})"
 
     def enter() -> None:
         context.enter(primal)
-        context.stated[judgement] = primal
+        if stated.sense or is_ours:  # Else it may be only a part, and is never blamed.
+            context.stated[judgement] = primal
 
     judgement = _about(read, "primal", verdict, words, then=enter, is_unread=is_unread)
     return judgement

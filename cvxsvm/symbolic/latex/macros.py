@@ -10,7 +10,7 @@ from cvxsvm.core import limits
 
 LEXEME = re.compile(
     r"""\\[A-Za-z]+\*?(?<!alpha\*)|\\.|\#\d|\.{2,}|&(?:lt|gt|amp);|<=>|[<>]=|[=-]>
-    |(?:arg\s*)?(?:[Mm]in|[Mm]ax)(?:imi[sz]e)?|s\s*\.\s*t\b\.?|s\.t\.?|\bst\b\.?
+    |(?:arg\s*)?(?:[Mm]in|[Mm]ax)(?:imi[sz]e)?|s\s*\.\s*t\b\.?|s\.t\.?|\bst\b\.?|var\.
     |subject(?:\\?\s|~|\\[,;:]|\\space|\\q?quad)*to|(?<![A-Za-z_^])(?:to|such|that)(?![A-Za-z_^])
     |(?<![A-Za-z_^])(?:where|with|when|and|for|all|if|diag|sign|sgn|exp|log|KKT|[A-Za-z]{5,})(?![A-Za-z])
     |\s+|.""",

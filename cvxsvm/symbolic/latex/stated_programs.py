@@ -111,7 +111,7 @@ def opening(statement: Statement) -> Stated | None:
         return None
     (first, *rest), *others = statement.sides[starts[-1] :]
     objective = [rest, *others][-1]
-    if not objective or OPTIMUM in shape(rest):
+    if NAME not in shape(objective) or OPTIMUM in shape(rest):
         return None
     under = _under(first)
     listed = {t.text for s in under for t in s.sides[len(s.sides) > 2] if t.kind == NAME}

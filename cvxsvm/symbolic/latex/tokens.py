@@ -101,7 +101,7 @@ SPELLINGS = {
     (FOR_ALL, ""): "forall ∀",
     (IN, ""): "in ∈",
     (COLON, ":"): ": colon",
-    (NAME, "T"): "top intercal ⊤",
+    (UNKNOWN, "T"): "top intercal ⊤",
     (NAME, "l"): "ell",
     (NUMBER, "0.5"): "½",
     (UNKNOWN, "′"): "prime",
@@ -142,7 +142,7 @@ def _keyword(words: str) -> tuple[str, str] | None:
     plain = re.sub(r"[\s.:~]|\\[ ,;!]|\\q?quad|\\space|\\", "", words).lower()
     if found := re.fullmatch(r"(?:arg)?(min|max)(?:imi[sz]e)?|(inf|sup)", plain):
         return OPTIMUM, found[1] or {"inf": "min", "sup": "max"}[found[2]]
-    if plain in ("st", "subjectto", "subjto", "suchthat", "sbjto", "subto", "subjectedto"):
+    if plain in ("st", "subjectto", "subjto", "suchthat", "sbjto", "subto", "subjectedto", "var"):
         return SUBJECT_TO, ""
     return None
 
