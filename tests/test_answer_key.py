@@ -332,3 +332,8 @@ def test_keys_compile_and_fit_the_page(tmp_path):
     assert done.returncode == 0, done.stdout
     # TeX measures each display, and reports one that is wider or taller than the page.
     assert not re.findall("Overfull.*", done.stdout)
+
+
+def test_the_key_says_that_a_penalised_b_changes_the_gram_matrix():
+    keys = [solve(Problem([[0], [1]], [-1, 1], intercept=b)).latex() for b in ("free", "penalized")]
+    assert ["adds 1" in key for key in keys] == [False, True]

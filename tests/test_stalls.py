@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import sys
 from fractions import Fraction
 
@@ -132,3 +133,15 @@ def test_a_pair_that_was_finished_in_time_stays_proven():
     optima = solve(problem, time_limit=1e-9).pairs | {(0, "rest"): solve(problem.pairs[0, "rest"])}
     loaded = pickle.loads(pickle.dumps(problem.optimum_of(optima)))
     assert [optimum.is_narrow for optimum in loaded.pairs.values()] == [True, False, False]
+
+
+@pytest.mark.parametrize("C", [1, "inf"])
+@pytest.mark.parametrize("y", [[1, 1, -1, -1], [1, -1, 1, -1]])
+def test_a_stopped_answer_agrees_with_itself_and_claims_no_more(C, y):
+    stopped = solve(Problem([[0], [1], [2], [3]], y, C), time_limit=1e-9)
+    assert stopped.xi.tolist() == np.maximum(0, 1 - stopped.margins).tolist() and stopped.xi.any()
+    key = stopped.latex()
+    assert "width" not in key and re.search("leave-one-out.*not proven", key)
+    if C == "inf":
+        with pytest.raises(cvxsvm.CvxsvmError, match="more time"):
+            stopped.certificate()

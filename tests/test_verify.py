@@ -16,6 +16,7 @@ from cvxsvm import Problem, formulations, solve_formulation, verify
 from cvxsvm.cli.commands import app
 from cvxsvm.crosscheck import float_answers, svm_checks
 from cvxsvm.crosscheck import verify as verify_module
+from cvxsvm.crosscheck.difficulties import likely_causes
 from cvxsvm.examples import gaussians
 from cvxsvm.models.svm import PROGRAMS
 from cvxsvm.solver.guess import float_solvers
@@ -403,3 +404,11 @@ def test_solve_formulation_picks_a_good_answer_unaided(name):
         found = solve_formulation(getattr(formulations, form), problem).objective
         factor = problem.C * len(problem.y) if form == "hinge" else 1
         assert (found and found * factor) == (value and pytest.approx(value, rel=1e-6, abs=0)), form
+
+
+def test_an_offset_under_a_kernel_is_not_called_a_narrow_margin():
+    far = Problem(
+        1e6 + np.array([[0], [1], [5], [6]]), [-1, -1, 1, 1], kernel=cvxsvm.Polynomial(3, 1, 1)
+    )
+    (cause,) = likely_causes(cvxsvm.solve(far))
+    assert "Centre the data" in cause

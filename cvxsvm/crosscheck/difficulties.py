@@ -72,6 +72,11 @@ def _narrow_margin(optimum: SVMOptimum) -> str | None:
     if not too_narrow(optimum):
         return None
     margin = np.divide(1, optimum.norm)
+    if not optimum.problem.is_linear and margin > 1e-3 * optimum.problem.radius:
+        return (
+            f"The kernel's values reach {np.abs(optimum.problem.gram).max() / margin**2:.0e} times "
+            "the square of the margin. Centre the data, and scale it down."
+        )
     return (
         f"The margin 1/‖w‖ is {margin:.3g}, which is {margin / optimum.problem.radius:.0e} of "
         "the radius of the data. Use a C small enough to allow some slack."

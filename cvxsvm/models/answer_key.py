@@ -59,8 +59,8 @@ def is_constant(optimum: SVMOptimum) -> bool:
 
 def has_known_width(optimum: SVMOptimum) -> bool:
     """Whether ‖w‖ is known to 1%. By strong convexity, ½‖w − w*‖² is at most the duality gap."""
-    if optimum.digits is None:
-        return True
+    if not optimum.digits:  # It is exact or numerical; or no digit is proven.
+        return optimum.digits is None
     gap = abs(optimum.objective) * 10.0**-optimum.digits
     return math.sqrt(2 * gap) <= 0.01 * 2 / optimum.width
 
@@ -147,7 +147,7 @@ def geometry_facts(optimum: SVMOptimum) -> Facts:
     """The boundary and the width, in plain text."""
     if is_constant(optimum):
         return [("boundary", "none: w = 0, so f is constant")]
-    unknown = "not proven: w is too short for these bounds to tell its length"
+    unknown = "not proven: these bounds do not tell the length of w"
     known = f"2/‖w‖ {width(optimum)}" if has_known_width(optimum) else unknown
     return [("boundary", boundary(optimum, optimum.given_names) or ""), ("width", known)]
 
@@ -284,7 +284,7 @@ def _support(optimum: SVMOptimum, numbers: Array) -> Lines:
 
 def _left_out(optimum: SVMOptimum, numbers: Array) -> tuple[str, list[str]]:
     try:
-        errors = _rows(numbers[optimum.leave_one_out()])
+        errors = _rows(numbers[optimum.leave_one_out()]) if optimum.is_narrow else "not proven"
     except InputError:  # a sign that intervals cannot settle
         errors = "not proven"
     return "leave-one-out errors", _words(errors)
@@ -350,8 +350,11 @@ def _dual(optimum: SVMOptimum, numbers: Array) -> list[str]:
     shown = [*coefficients, *entries, *(show(cost, 6) for cost in costs if is_bounded)]
     exact = [*terms.values(), *K.flat, *(cost for cost in costs if is_bounded)]
     is_rounded = any("inf" in text or Fraction(text) != v for text, v in zip(shown, exact))
+    matrix_words = "with the Gram matrix K below" + (", rounded" if is_rounded else "")
+    if problem.kernel_constant:
+        matrix_words += "; the penalised b adds 1 to each entry"
     dual = [
-        ("the dual", _words("with the Gram matrix K below" + (", rounded" if is_rounded else ""))),
+        ("the dual", _words(matrix_words)),
         ("maximise", _terms(_sum(coefficients, terms))),
         *zip(("subject to", ""), constraints),
     ]

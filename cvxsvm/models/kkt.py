@@ -46,7 +46,7 @@ MEANING = {
     Category.ON_HYPERPLANE: ("α = C", "margin = 0"),
     Category.MISCLASSIFIED: ("α = C", "margin < 0"),
     Category.IGNORED: ("α = 0", "weight 0"),
-    Category.UNDECIDED: ("", "too close to tell"),
+    Category.UNDECIDED: ("", "not proven"),
 }
 
 

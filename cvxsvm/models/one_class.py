@@ -62,7 +62,7 @@ class OneClassOptimum(Optimum):
         RegionCategory.ON_BOUNDARY_BOUND: ("α = s/(ν Σs)", "w·x = ρ"),
         RegionCategory.OUTSIDE: ("α = s/(ν Σs)", "w·x < ρ"),
         RegionCategory.IGNORED: ("α = 0", "weight 0"),
-        RegionCategory.UNDECIDED: ("", "too close to tell"),
+        RegionCategory.UNDECIDED: ("", "not proven"),
     }
     scale_rule = "LIBSVM scales f so that Σ α = ν·m."
     problem: OneClass

@@ -392,7 +392,8 @@ class Optimum(Result, ABC):
         return []
 
     def _remarks_on_alpha(self) -> list[Block]:
-        return ["The categories are those of one optimal α. There may be others."]
+        remark = "The categories are those of one optimal α. There may be others."
+        return [remark] if self.is_narrow else []
 
     def blocks(self) -> list[Block]:
         head = Table(self.problem.facts() + self.facts() + self._more_facts())

@@ -129,7 +129,7 @@ class TubeOptimum(Optimum):
         TubeCategory.ABOVE_TUBE: ("α = Cs", "t − f > ε"),
         TubeCategory.BELOW_TUBE: ("α* = Cs", "f − t > ε"),
         TubeCategory.IGNORED: ("α = α* = 0", "weight 0"),
-        TubeCategory.UNDECIDED: ("", "too close to tell"),
+        TubeCategory.UNDECIDED: ("", "not proven"),
     }
     dual_variables = ("alpha", "alpha_star")
     problem: Regression

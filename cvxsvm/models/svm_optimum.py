@@ -66,7 +66,8 @@ class SVMOptimum(ClassifierOptimum):
         solution, xi = self.solution, np.zeros(self.problem.shape[0])
         if self.proof != "exact":
             on_margin = solution.form.by_row(solution.slack_signs() == 0)
-            return frozen(np.maximum(0, 1 - self.margins) * ((self.alpha > 0) & ~on_margin))
+            may_pay = self.alpha > 0 if self.is_narrow else self.problem.has_weight
+            return frozen(np.maximum(0, 1 - self.margins) * (may_pay & ~on_margin))
         for y in (1, -1):  # Rounding the margin first would lose a slack of 1e-20.
             rows = self.support[self.problem.y[self.support] == y]
             xi[rows] = 0.0 - y * solution.scores.rounded(rows, solution.mean_b - y)
@@ -222,7 +223,8 @@ class SVMOptimum(ClassifierOptimum):
             limits.require(self.problem.shape[0], limits.KERNEL_ROWS, "rows with a kernel", fix)
         lower, upper = self.objective_bounds
         if upper == math.inf:
-            raise CvxsvmError("No upper bound was proven, so there is no certificate. Lower C.")
+            fix = "Give it more time" if self.solution.was_stopped else "Lower C"
+            raise CvxsvmError(f"No upper bound was proven, so there is no certificate. {fix}.")
         finest = self.solution.refined()
         alpha = fractions(finest.form.by_row(finest.alpha(), fmpq(0)))
         b = to_fraction(finest.mean_b + finest.kernel_offset)
