@@ -719,3 +719,69 @@ def test_a_stray_transpose_is_no_number():
 def test_a_part_of_a_primal_is_not_blamed():
     objective, margins = r"\frac12\|w\|^2 + C\sum_i \xi_i", r"y_i(w^Tx_i+b) \ge 1-\xi_i"
     assert check_notes(text=f"$${objective}$$ $${margins}$$\n\n# Dual\n\n$${DUAL}$$").ok
+
+
+IN_W = r"\frac12\|w\|^2 - \sum_i \alpha_i y_i w^Tx_i"
+PAIRS = r"\sum_{i,j} \alpha_i \alpha_j y_i y_j x_i^T x_j"
+PARTIAL = LAGRANGIAN.removesuffix(r" - \sum_i \mu_i \xi_i")
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        [HARD, rf"L = {IN_W} + \text{{const}}$$ $$ {GRADIENT} = 0"],
+        [HARD, HARD_LAGRANGIAN, f"L_w = {IN_W}"],
+        [HARD, HARD_LAGRANGIAN, rf"\min_w {IN_W}"],
+        [HARD, r"L_1 = \frac12\|w\|^2 + \sum_i \alpha_i", r"L_2 = -\sum_i \alpha_i y_i(w^Tx_i+b)"],
+        [HARD, HARD_LAGRANGIAN, r"L(w) = \sum_i (y_i - w^Tx_i)^2", r"w = \sum_i \alpha_i x_i"],
+        [SOFT, PARTIAL, r"\frac{\partial L}{\partial \xi_i} = C - \alpha_i \ge 0"],
+        [
+            SOFT,
+            LAGRANGIAN,
+            rf"L = \frac12{PAIRS} - \sum_i (1 + \delta_i) \alpha_i + \sum_i \mu_i (\alpha_i - C)",
+            r"\mu_i (\alpha_i - C) = 0",
+        ],
+        [HARD, rf"\min \frac12{PAIRS} s.t. {BALANCE}, \sum_i \alpha_i = 2, \alpha_i \ge 0"],
+    ],
+)
+def test_parts_and_asides_are_not_refuted(formulas):
+    assert refuted(notes(*formulas)) == []
+
+
+def test_a_lagrangian_that_lacks_terms_is_still_refuted():
+    assert refuted(notes(HARD, f"L = {IN_W}")) == [3]
+    assert refuted(notes(SOFT, PARTIAL, r"\nabla_\xi L = C + \alpha_i")) == [5]
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        [HARD, HARD_LAGRANGIAN, HARD_DUAL.replace(r"\frac12", r"\frac14")],
+        [HARD, HARD_LAGRANGIAN.replace("L", r"L(w,b,\alpha)").replace(r"\alpha_i", ""), HARD_DUAL],
+        [SOFT, DUAL.replace(r"\sum_i \alpha_i -", r"\sum_i H(\alpha_i/C) C -")],
+    ],
+)
+def test_these_slips_keep_the_notes_from_passing(formulas):
+    assert not notes(*formulas).ok
+
+
+def test_a_dual_must_keep_its_lagrangians_multipliers_apart():
+    lagrangian = (
+        r"L = \frac12\|w\|^2 + C\sum_i (\xi_i + \hat\xi_i)"
+        r" + \sum_i \hat a_i (y_i - w^Tx_i - b - \epsilon - \xi_i)"
+        r" + \sum_i a_i (w^Tx_i + b - y_i - \epsilon - \hat\xi_i)"
+    )
+    swapped = SVR_DUAL.replace(r"y_i(\hat a_i - a_i)", r"y_i(a_i - \hat a_i)")
+    assert notes(SVR, lagrangian, SVR_DUAL).ok and notes(SVR, swapped).ok
+    assert "swapped" in notes(SVR, lagrangian, swapped).findings[-1].message
+
+
+@pytest.mark.parametrize(("first", "second"), [("x^+_i", "x^-_i"), ("x_i", "z_i")])
+def test_two_sets_of_points_are_not_merged(first, second):
+    primal = rf"\min \frac12\|w\|^2 \text{{ s.t. }} w^T{first} + b \ge 1, w^T{second} + b \le -1"
+    with pytest.raises(InputError, match="index letter of its own"):
+        derive(primal)
+
+
+def test_a_slack_may_be_called_psi():
+    assert "the soft margin" in notes(SOFT.replace(r"\xi", r"\psi")).findings[0].message

@@ -30,6 +30,8 @@ def function_in(context: Context, side: Tokens) -> Head:
     name, marks = side[0], shape(side)
     is_symbol = any(frame.scope.symbol(name.text) for frame in context.frames_in_turn())
     if marks == NAME:
+        if part := context.variable_names.intersection(name.letters):  # L_w, the terms in w
+            return f"{name.text}_{min(part)}", 0
         is_entry = set(name.letters) & set("ijkn")
         return None if is_symbol or is_entry else (name.text, 0)
     is_call = marks.startswith("a(") and closing(side, 1) == len(side) - 1

@@ -14,6 +14,7 @@ from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
 from cvxsvm.core.text import show
 from cvxsvm.derivation.notes.conditions import STATIONARITY, Claim, Conditions, Point
 from cvxsvm.derivation.notes.context import (
+    UNNAMED,
     UNRELATED,
     Context,
     Frame,
@@ -158,7 +159,13 @@ def _derivative_in(
 ) -> Judgement:
     conditions, is_set = frame.conditions, ZERO in values
     first, *later = [value for value in values if value] or [ZERO]
-    right = conditions.lagrangian.derivative(variable)
+
+    def derivative(known: Conditions) -> Formula:
+        """Of L as it was written, which may leave a bound such as ξ ≥ 0 without a multiplier."""
+        unnamed = [v for v in known.multipliers if v.name.endswith(UNNAMED) and frame.heads]
+        return (known.lagrangian - known.lagrangian.holding(unnamed)).derivative(variable)
+
+    right = derivative(conditions)
 
     def line(value: Formula) -> Words:
         def words(n: Notation) -> str:
@@ -170,7 +177,7 @@ def _derivative_in(
         return words
 
     def is_right(known: Conditions) -> bool:
-        true = known.lagrangian.derivative(variable)
+        true = derivative(known)
         is_same = follows(first, [true]) if is_set_first else first == true
         return is_same and all(v == true or (is_set and follows(v, [true])) for v in later)
 

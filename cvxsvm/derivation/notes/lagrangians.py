@@ -13,6 +13,7 @@ from cvxsvm.core.text import show
 from cvxsvm.derivation.notes.conditions import STATIONARITY, Conditions, Point, primal_within
 from cvxsvm.derivation.notes.context import (
     DUAL_FUNCTION,
+    UNRELATED,
     Context,
     Frame,
     Head,
@@ -43,10 +44,11 @@ from cvxsvm.symbolic.formula import (
     Term,
     X,
 )
+from cvxsvm.symbolic.latex.definitions import KERNELS
 from cvxsvm.symbolic.latex.evaluation import Evaluator, Malformed, NotSquared, Scope
 from cvxsvm.symbolic.latex.roles import SIZES, has_pairs, has_square, is_greek, new_symbols, stem
 from cvxsvm.symbolic.latex.stated_programs import looks_of
-from cvxsvm.symbolic.latex.tokens import Tokens, shape
+from cvxsvm.symbolic.latex.tokens import NAME, Tokens, shape
 from cvxsvm.symbolic.notation import TEXT
 from cvxsvm.symbolic.numeric import evaluate
 from cvxsvm.symbolic.program import Program, data_of, variables_in
@@ -54,6 +56,25 @@ from cvxsvm.symbolic.program import Program, data_of, variables_in
 
 def judge_side(context: Context, side: Tokens, head: Head, is_first: bool) -> Judgement | None:
     """A formula that is given as the value of `head`. None if it is not about a Lagrangian."""
+    judgement = _judged_or_mended(context, side, head, is_first)
+    is_unjudged = judgement is None or (judgement.kind == "other" and not judgement.is_right)
+    if is_unjudged and is_first and _is_L(head) and _is_foreign(context, side):
+        return replace(judgement or unjudged(UNRELATED), then=context.disown)
+    return judgement
+
+
+def _is_foreign(context: Context, side: Tokens) -> bool:
+    """Whether it is some other function of the data, to which the next conditions may belong."""
+    names = {token.text for token in side if token.kind == NAME}
+    if context.own is None or not names & {"x", *KERNELS}:
+        return False
+    is_new = any(not context.own.scope.symbol(name) for name in names if is_greek(name))
+    return is_new or not names & context.multiplier_names
+
+
+def _judged_or_mended(
+    context: Context, side: Tokens, head: Head, is_first: bool
+) -> Judgement | None:
     attempt = partial(_judged, context, head=head, is_first=is_first)
     try:
         return attempt(side)
@@ -122,18 +143,33 @@ def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judge
     own = next((p for p in context.primals[:1] if p in readings and not context.is_hidden), None)
     if is_first and (ours := _of_our_models(context, side, head, own)):
         return ours
+    if own and is_first and _is_a_part(context, *readings[own]):
+        return unjudged("It is only a part of the Lagrangian.", "other", context.awaits_lagrangian)
     if own and (is_first or not links) and (head is None or _is_L(head) or not links):
         return _wrong(context, *readings[own])
     if fault is not None and not links and not readings:
         raise fault
     if links:
         return links[0]
-    is_definition = is_first and _is_L(head) and _has_multiplier(context, side)
+    takes_multiplier = head is not None and head[1] > 2 and context.awaits_lagrangian
+    is_definition = (
+        is_first and _is_L(head) and (takes_multiplier or _has_multiplier(context, side))
+    )
     if is_definition and _looks_like_a_lagrangian(context, side):
         Evaluator(_own_scope(context, side)).number(side)  # It raises if this has no meaning.
         words = "It is the Lagrangian of no primal that was read, and of none of our models."
         return unjudged(words, "lagrangian", is_unread=True)
     return None
+
+
+def _is_a_part(context: Context, written: _Written, remark: Remark) -> bool:
+    """Whether it has some of the right terms, under a name that need not be the Lagrangian's."""
+    head, right, frames = written.head, remark.expected, context.frames_of(written.primal)
+    if not (isinstance(right, Formula) and written.formula.terms.items() < right.terms.items()):
+        return False
+    if written.primal.has_lagrangian:
+        return not any(head in frame.heads for frame in frames)
+    return head is not None and bool(re.fullmatch(r"L_\w", head[0])) and head[0].upper() != "L_P"
 
 
 def _read(primal: Primal, side: Tokens) -> tuple[Scope, Formula]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from cvxsvm.core.exceptions import InputError
 from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
+from cvxsvm.derivation.notes.conditions import Conditions
 from cvxsvm.derivation.notes.context import (
     UNNAMED,
     Context,
@@ -26,6 +27,7 @@ from cvxsvm.derivation.steps.step_formulas import Remark, dual_remark
 from cvxsvm.symbolic.builders import Builder
 from cvxsvm.symbolic.comparison import (
     ConstraintDifference,
+    TermDifference,
     best_factor,
     differences,
     same_constraint,
@@ -42,6 +44,11 @@ from cvxsvm.symbolic.latex.statements import Statement
 from cvxsvm.symbolic.latex.tokens import SUM, Token, Tokens, shape
 from cvxsvm.symbolic.program import Program, data_of, variables_in
 
+NOT_A_KNOWN_DUAL = "It is the dual of no primal that was read, and of none of our models."
+OTHER_MULTIPLIERS = (
+    "It has the primal's value, but not in the multipliers of your Lagrangian: some are swapped, "
+    "negated or rescaled. So your formula for w may not fit it."
+)
 SAME_OPTIMUM = " Its objective has the same optimum as ½‖w‖², and is taken for that."
 
 
@@ -255,6 +262,8 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
         remark = dual_remark(read.program, primal.duality.dual)
         if remark.verdict == VERIFIED:
             right = _right_dual(context, primal, read, remark)
+            if _has_other_multipliers(context, primal, read.program):
+                return right.doubted(OTHER_MULTIPLIERS)
             is_doubtful = wrong and (primal.has_dual or wrong[0][0].has_lagrangian)
             if is_doubtful and _awaits_its_dual(context, wrong[0][0], read):
                 otherwise = _wrong_dual(context, *wrong[0])
@@ -264,6 +273,8 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
             wrong.append((primal, read, remark))
     if wrong and not context.is_hidden:
         primal, read, remark = min(wrong, key=lambda found: _distance(found[2]))
+        if _is_normalised(remark):
+            return _about(read, "dual", INCONCLUSIVE, NOT_A_KNOWN_DUAL, is_unread=True)
         return _wrong_dual(context, primal, read, remark) if stated.sense else None
     return _dual_of_our_models(context, stated)
 
@@ -287,8 +298,31 @@ def _dual_of_our_models(context: Context, stated: Stated) -> Judgement | None:
             return _wrong_dual(context, primal, read, remark)
     if stated.sense is None:
         return None
-    words = "It is the dual of no primal that was read, and of none of our models."
-    return _about(read, "dual", INCONCLUSIVE, words, is_unread=True)
+    return _about(read, "dual", INCONCLUSIVE, NOT_A_KNOWN_DUAL, is_unread=True)
+
+
+def _has_other_multipliers(context: Context, primal: Primal, dual: Program) -> bool:
+    """Whether it has the letters of the Lagrangian, but is not the dual function in them."""
+    program = primal.dualised
+    if any(constraint.formula.degree(program.variables) > 1 for constraint in program.constraints):
+        return False  # Its dual function has multipliers as divisors, and is not compared.
+    written = (frame.conditions for frame in context.frames_of(primal) if frame.heads)
+    named = [own for own in written if set(dual.variables) <= set(own.multipliers)]
+
+    def is_dual_function(own: Conditions) -> bool:
+        settled = own.dual().objective  # without the multipliers that are best at 0
+        found = dual.objective * best_factor(dual.objective, settled, any_sign=True).inverse()
+        return found == settled or own.is_lagrangian(found)
+
+    return bool(named) and not any(map(is_dual_function, named))
+
+
+def _is_normalised(remark: Remark) -> bool:
+    """Whether an equation stands in for a term, as Σ α = 2 does for the hulls' nearest points."""
+    found = remark.match.differences if remark.match else []
+    extra = [d.found for d in found if isinstance(d, ConstraintDifference) and not d.expected]
+    lacks_term = any(isinstance(d, TermDifference) and not d.found for d in found)
+    return lacks_term and any(constraint and constraint.is_equality for constraint in extra)
 
 
 def _awaits_its_dual(context: Context, primal: Primal, read: Read) -> bool:

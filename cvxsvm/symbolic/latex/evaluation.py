@@ -142,10 +142,8 @@ class Evaluator:
             raise Unreadable(f"Nothing says what {TEXT.name(token.text)} is.")
         else:
             value = GRAM if symbol is None else Tensor.of(symbol)
-        is_by_row = symbol is not None and symbol.axes == (ROWS,)
-        if symbol and is_by_row and self.names.setdefault(symbol, token.text) != token.text:
-            both = " and ".join(map(TEXT.name, (self.names[symbol], token.text)))
-            raise Unreadable(f"It has {both}, and only one of them is known.")
+        if symbol is not None and symbol.axes[:1] == (ROWS,):
+            self._require_one_name(symbol, token.text.lower())
         if len(token.letters) > len(value.axes):
             raise Malformed(f"{TEXT.name(token.text)} has an index too many.")
         if not token.letters and symbol == X and token.text.islower():
@@ -155,6 +153,13 @@ class Evaluator:
         numbers = [self._index(*pair).number for pair in zip(token.letters, value.axes)]
         rest = value.axes[len(numbers) :]
         return Tensor(value.at([*numbers, *range(len(rest))]), rest)
+
+    def _require_one_name(self, symbol: Symbol, name: str) -> None:
+        """α̂ may be the optimal α, and z_i the points. But not beside α, or beside x_i."""
+        if (first := self.names.setdefault(symbol, name)) != name:
+            fix = " Give a second set of points an index letter of its own." if symbol == X else ""
+            both = f"{TEXT.name(first)} and {TEXT.name(name)}"
+            raise Unreadable(f"It has {both}, and only one of them is known.{fix}")
 
     def _class(self, token: Token) -> Tensor:
         label = self.scope.symbol(token.inner[0].text)

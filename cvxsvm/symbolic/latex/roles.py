@@ -26,7 +26,7 @@ from cvxsvm.symbolic.latex.definitions import FEATURE_MAPS, KERNELS, kernels_in
 from cvxsvm.symbolic.latex.tokens import NAME, SUM, Token, Tokens, shape
 
 USUAL_VECTORS = "w", "W", "omega", "theta"
-FUNCTIONS = "f", "g", "h", "L", "l", "J"
+FUNCTIONS = "f", "g", "h", "l", "F", "H", "J", "L", "U", "V"  # where a bracket follows
 USUAL_ROWS = "y", "t", "xi", "zeta", "alpha"
 SIZES = {"m": M, "n": M, "N": M, "l": M, "m′": size(MORE_ROWS[0])}
 
@@ -67,7 +67,8 @@ def new_symbols(
     rows = uses.rows()
     for token in sorted(uses.names, key=lambda token: not token.letters):
         name = token.text
-        if name in found or name in (*kernels_in(tokens), *FEATURE_MAPS) or len(token.letters) > 1:
+        is_function = name in (*kernels_in(tokens), *FEATURE_MAPS) and name not in listed
+        if name in found or is_function or len(token.letters) > 1:
             continue
         if token.letters:
             found[name] = Symbol(name, POSITIVE, (axes.get(token.letters[0], ROWS),))

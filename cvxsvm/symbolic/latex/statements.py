@@ -26,6 +26,7 @@ from cvxsvm.symbolic.latex.tokens import (
     ROW,
     SIGN,
     SUBJECT_TO,
+    UNKNOWN,
     WIDE,
     WORDS,
     Passage,
@@ -180,6 +181,7 @@ def _without_quantifiers(tokens: Tokens) -> list[Token]:
         tokens, "W+a(?=[,RB]|$)", lambda run: run[:-1] if "for" in spelled(run) else None
     )
     tokens = rewritten(tokens, r"a(,a)?∈\([+0a]+,(F\([a0]+\)\([a0]+\)|[a0/]+)\)", interval)
+    tokens = rewritten(tokens, r"(?<=\+)W(?=[,RB]|$)", lambda run: [replace(run[0], kind=UNKNOWN)])
     tokens = rewritten(tokens, "a∈a", declaration)
     tokens = rewritten(tokens, r"(?<=[a0)p])\(a=0\)(?=[,RB]|$)", bound_in_brackets)
     tokens = rewritten(tokens, r"a∈\((\+?0,\+?0|\?0)\)", lambda run: run[:1])  # y ∈ {−1, 1}
