@@ -268,3 +268,14 @@ def test_the_dual_checks_what_the_derivation_assumed():
     ]:
         with pytest.raises(InputError, match=words):
             dual(*data)
+
+
+def test_the_rows_of_one_class_get_plain_bounds():
+    def one_sided(X, y, C):
+        (w, b), xi = primals.classifier(X), cp.Variable(len(y), name="xi")
+        margins = cp.multiply(y, X @ w + b) >= 1 - cp.multiply(y < 0, xi)
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(xi)), [margins, xi >= 0])
+
+    constraints = str(derive(one_sided)).split("The dual\n")[1]
+    assert "α_i ≤ C where y_i = −1" in constraints and "2 C" not in constraints
+    assert "where y_i = 1" not in constraints

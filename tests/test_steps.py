@@ -509,3 +509,41 @@ def test_the_manual_shows_real_output(capsys):
 def test_bad_input_is_explained(build, words):
     with pytest.raises(InputError, match=words):
         check_steps(build)
+
+
+def test_the_derivative_by_a_kept_slack_is_refuted_at_an_optimum():
+    """∂L/∂ξ = C − α is that Lagrangian's true derivative, so a stationary point shows nothing."""
+
+    def build(X, y, C):
+        steps = soft(X, y, C, "partial")
+        (a,) = (v for v in steps.lagrangian.variables() if v.name() == "alpha")
+        return Steps(steps.primal, steps.lagrangian, [*steps.stationarity[:2], a == C])
+
+    result = check_steps(build)
+    assert "At this optimum" in str(result) and "every derivative of L is 0" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("total", "is_right"), [(lambda s: s == 1, True), (lambda s: s <= 1, False)]
+)
+def test_a_spheres_dual_needs_its_equation(total, is_right):
+    """With Σ α ≤ 1 it has a value where C m < 1 leaves the primal unbounded."""
+
+    def build(X, C):
+        a, loop = cp.Variable(len(X), name="alpha"), range(len(X))
+        value = sum(a[i] * (X[i] @ X[i]) for i in loop) - cp.sum_squares(X.T @ a)
+        dual = cp.Problem(cp.Maximize(value), [a >= 0, a <= C, total(cp.sum(a))])
+        return Steps(primals.sphere(X, C), dual=dual)
+
+    assert check_steps(build).ok == is_right
+
+
+@pytest.mark.parametrize(("slip", "verdict"), [(1, "verified"), (1.01, "refuted")])
+def test_a_dual_whose_terms_cancel_is_judged(slip, verdict):
+    def build(X, t, lam):
+        u = cp.Variable(len(t), name="u")
+        value = t @ t / 2 - cp.sum_squares(t - u) / 2
+        dual = cp.Problem(cp.Maximize(value), [cp.abs(X.T @ u) <= slip * lam, cp.sum(u) == 0])
+        return Steps(primals.lasso(X, t, lam), dual=dual)
+
+    assert check_steps(build).verdict == verdict

@@ -250,7 +250,10 @@ def _is_same(
             assert symbol is not None
             values[symbol] = scale[variable] * rng.standard_normal(shapes[symbol])
             variable.save_value(np.reshape(values[symbol], variable.shape))
-        if not all(_are_close(*pair) for pair in zip(_sides(formulas, values), _found(program))):
+        (objective, largest), *constraints = _sides(formulas, values)
+        # The program's own terms may cancel where the formulas have none, as in ‖t‖² − ‖t − a‖².
+        largest = max(largest, _largest_summand(program.objective.expr))
+        if not all(map(_are_close, [(objective, largest), *constraints], _found(program))):
             return False
     return True
 
@@ -273,6 +276,12 @@ def _sides(formulas: Program, values: dict[Symbol, Any]) -> list[tuple[Array, fl
         largest = max((evaluate(f, magnitudes, f.free_indices).max() for f in positive), default=0)
         sides.append((np.concatenate([[], *found]), largest))
     return sides
+
+
+def _largest_summand(expression: cp.Expression) -> float:
+    if name_of(expression) == "+":
+        return max(map(_largest_summand, expression.args))
+    return float(np.abs(expression.value).max())
 
 
 def _found(program: cp.Problem) -> list[Array]:

@@ -116,7 +116,9 @@ def _factored(terms: list[tuple[Term, Fraction]]) -> Group:
     monomials = [(coefficient, _with_inner_products(term)[1]) for term, coefficient in terms]
 
     found = dict.fromkeys(atom for _, powers in monomials for atom in powers)
-    atoms = sorted(found, key=lambda atom: not has_variable(atom))
+    # α_i and α_j stand together, so that (α_i − α*_i) and (α_j − α*_j) face the same way.
+    symbols = [entries(atom)[0].symbol for atom in found]
+    atoms = sorted(found, key=lambda a: (not has_variable(a), symbols.index(entries(a)[0].symbol)))
     common = {atom: min(powers.get(atom, 0) for _, powers in monomials) for atom in atoms}
     ring = fmpq_mpoly_ctx.get(("a", len(atoms)), "lex")
     polynomial = ring.from_dict({})

@@ -34,11 +34,29 @@ from cvxsvm.symbolic.grouping import (
     square_in,
     with_masks,
 )
-from cvxsvm.symbolic.program import Constraint, Program, variables_in
+from cvxsvm.symbolic.program import Constraint, Program, arranged, variables_in
 
 SHORT_NAMES = {"lam": "lambda", "lambda_": "lambda", "eps": "epsilon"}
-LETTERS = {ROWS: "ijpqacoz", FEATURES: "klnefgoz", MORE_ROWS[0]: "uvzo", MORE_ROWS[1]: "ghzo"}
+LETTERS = {ROWS: "ijpqacoz", FEATURES: "klnefgoz", MORE_ROWS[0]: "hgzo", MORE_ROWS[1]: "uvzo"}
 Letters = dict[Index, str]
+
+
+def _in_class(constraint: Constraint, label: dict[Symbol, Formula]) -> Constraint:
+    """With that value for the label, and without the 2 that a mask 1 + y leaves."""
+    own = constraint.map(lambda side: side.substituted(label))
+    return arranged(own.formula, own.is_equality) if variables_in(own.formula) else own
+
+
+def _is_of_one_class(side: Formula) -> bool:
+    """Whether it depends on the label, and has no variable in at least one class."""
+    classes = ({label.symbol: Formula.number(sign)} for label, sign in side.by_class)
+    return any(not variables_in(side.substituted(value)) for value in classes)
+
+
+def _says_nothing(constraint: Constraint) -> bool:
+    """As 0 = 0 and C ≥ 0, which a mask leaves on the other class."""
+    formula = constraint.formula
+    return not formula or (not constraint.is_equality and formula.is_nonnegative())
 
 
 class Notation:
@@ -118,15 +136,16 @@ class Notation:
 
     def _in_each_class(self, together: list[Constraint]) -> list[str]:
         """A bound that depends on the label, as with two costs, gets a line for each class."""
-        bounds = [f for c in together for f in (c.left, c.right) if not variables_in(f)]
-        if not (masked := [f for f in bounds if f.by_class and with_masks(f) != f]):
+        sides = [f for c in together for f in (c.left, c.right) if _is_of_one_class(f)]
+        if not (masked := [f for f in sides if with_masks(f) != f]):
             return [self._chain(together)]
         lines = []
         for label, sign in masked[0].by_class:
             value = {label.symbol: Formula.number(sign)}
-            chain = self._chain([c.map(lambda f: f.substituted(value)) for c in together])  # noqa: B023
+            own = [_in_class(constraint, value) for constraint in together]
             case = self.equation(label.symbol.formula, value[label.symbol])
-            lines.append(chain + self.words(" where ") + case)
+            if not all(map(_says_nothing, own)):
+                lines.append(self._chain(own) + self.words(" where ") + case)
         return lines
 
     def _chain(self, together: list[Constraint]) -> str:

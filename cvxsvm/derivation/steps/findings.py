@@ -56,7 +56,7 @@ class Finding:
     message: str
     proof: Proof | None = None
     counterexample: Counterexample | None = None
-    code: Literal["incomplete", "rescaled"] | None = None  # what is amiss is in no one term
+    code: Literal["incomplete", "partial"] | None = None  # what is amiss is in no one term
 
     def line(self) -> str:
         if self.proof:

@@ -20,7 +20,7 @@ from cvxsvm.derivation.steps.multipliers import (
 )
 from cvxsvm.derivation.steps.span import derivative, substituted, unknowns_in, value_of
 from cvxsvm.derivation.steps.step_cases import Built
-from cvxsvm.programs.expressions import ONE
+from cvxsvm.programs.expressions import ONE, ZERO
 from cvxsvm.programs.polynomial import Polynomial
 from cvxsvm.programs.reading import from_polynomials
 from cvxsvm.programs.solving import solve_quadratic
@@ -86,6 +86,10 @@ def _stationarity(
             "The equations are not sums of multiples of the derivatives. Write each derivative "
             "as it comes, and leave out complementary slackness."
         )
+    added = {j: ZERO for j in unknowns_in([lagrangian]) if j >= len(expansion.labels)}
+    as_written = expansion.span([substituted(d, added) for d in derivatives] + equalities)
+    if false and all(equation in as_written for _, equation in false):
+        return _against_partial(expansion, false, lagrangian)
     if false:
         k, failing = false[0]
         point = true.point_against(failing)
@@ -102,6 +106,24 @@ def _stationarity(
     values = expansion.named(point, unknowns_in([lagrangian, *written]))
     finding = wrong(message, Counterexample(case.data, fact, values))
     return finding if false else replace(finding, code="incomplete")
+
+
+def _against_partial(
+    expansion: Expansion, false: list[tuple[int, Polynomial]], lagrangian: Polynomial
+) -> Finding:
+    """Some derivatives of a partial Lagrangian need not be 0, so only an optimum refutes."""
+    point = None if expansion.allowed else optimum(expansion, lagrangian)
+    for k, equation in false:
+        if point and (value := value_of(equation, point)):
+            message = (
+                f"stationarity[{k}] does not follow. By a variable whose bound has no multiplier, "
+                "the derivative need only be at least 0."
+            )
+            fact = f"At this optimum, {expansion.text(equation)} is {show(to_fraction(value))}:"
+            values = expansion.named(point, unknowns_in([lagrangian, equation]))
+            example = Counterexample(expansion.case.data, fact, values)
+            return replace(wrong(message, example), code="partial")
+    return undecided("An equation does not follow from the derivatives of your Lagrangian.")
 
 
 def _slackness(

@@ -29,6 +29,8 @@ from cvxsvm.symbolic.numeric import with_sizes
 
 FEWEST_CASES = 4  # on which a verdict of right, or a common factor, may rest
 FLOAT_TOLERANCE = 1e-5
+NO_OPTIMUM = "unbounded", "infeasible"
+PROBABLY = "It is probably wrong: on one case"
 DIFFERS = "Its value is not the primal's."
 SAME_WAY = "It optimises in the primal's direction. The dual of a minimum is a maximum."
 CONVEX_FORM = (
@@ -225,18 +227,25 @@ def _in_floats(pair: Solved, factor: Fraction) -> Finding | None:
     primal, dual = pair.built.programs["primal"], pair.built.programs["dual"]
     if not pair.built.case.generic:
         return None
+    ending: str
     if isinstance(pair.primal, ExactSolution):
-        value = pair.primal.value
+        value, ending = pair.primal.value, pair.primal.status
     else:
-        value = None if solve_in_floats(primal) else primal.objective.value
+        failure = solve_in_floats(primal)
+        value, ending = (None, failure.code) if failure else (primal.objective.value, "optimal")
+    failure = solve_in_floats(dual) if ending in ("optimal", *NO_OPTIMUM) else None
     if value is None:
-        return None
-    if solve_in_floats(dual):
+        if failure or ending not in NO_OPTIMUM:
+            return None
+        return undecided(f"{PROBABLY} it has a value in floats, but the primal is {ending}.")
+    if failure and failure.code in NO_OPTIMUM:
+        return undecided(f"{PROBABLY} it is {failure.code} in floats, but the primal has a value.")
+    if failure:
         return undecided(f"It could not be solved. {CONVEX_FORM}")
     found, target = float(dual.objective.value), float(factor * value)
     if math.isclose(found, target, rel_tol=FLOAT_TOLERANCE, abs_tol=FLOAT_TOLERANCE):
         return right("", is_rounded=True)
     return undecided(
-        f"It is probably wrong: on one case its value in floats is {show(found, 6)}, and the "
+        f"{PROBABLY} its value in floats is {show(found, 6)}, and the "
         f"primal's is {show(float(value), 6)}. Only quadratic programs can be refuted exactly."
     )
