@@ -785,3 +785,27 @@ def test_two_sets_of_points_are_not_merged(first, second):
 
 def test_a_slack_may_be_called_psi():
     assert "the soft margin" in notes(SOFT.replace(r"\xi", r"\psi")).findings[0].message
+
+
+LEAST = r"g(\alpha) = \min_{w,b} L(w,b,\alpha) ="
+SQUARED = SOFT.replace(r"C\sum_i \xi_i", r"C\sum_i \xi_i^2")
+CALLED = HARD_LAGRANGIAN.replace("L", r"L(w,b,\alpha)")
+
+
+@pytest.mark.parametrize(
+    ("formulas", "verdict"),
+    [
+        ([HARD, CALLED, f"{LEAST} {VALUE}"], "verified"),
+        ([HARD, CALLED, rf"{LEAST} \frac12{PAIRS} - \sum_i \alpha_i"], "refuted"),
+        ([HARD, HARD_LAGRANGIAN, rf"{LEAST} -\frac12{PAIRS}"], "refuted"),
+        ([HARD, CALLED, rf"f(\alpha) = \frac12{PAIRS} - \sum_i \alpha_i"], "verified"),
+        ([HARD, CALLED, rf"g(\alpha) = -\frac12{PAIRS}"], "inconclusive"),
+        ([HARD, CALLED, rf"q(\alpha) = {PAIRS}"], "verified"),
+        ([HARD, HARD_LAGRANGIAN, SOFT, HARD_LAGRANGIAN], "inconclusive"),
+        ([SOFT, LAGRANGIAN, SQUARED, LAGRANGIAN], "inconclusive"),
+        ([HARD, HARD_LAGRANGIAN, SOFT, HARD_LAGRANGIAN, LAGRANGIAN], "verified"),
+        ([HARD, SOFT, HARD_LAGRANGIAN], "verified"),
+    ],
+)
+def test_a_formula_is_judged_as_what_its_place_says_it_is(formulas, verdict):
+    assert notes(*formulas).verdict == verdict

@@ -49,8 +49,13 @@ def judge_chain(
     sides = bare_sides(statement)
     head, is_first = function_in(context, sides[0]), True
     links = [side for side in sides if not function_in(context, side) and NAME in shape(side)]
+    # In g(α) = min L(w, b, α) = …, the rest is said to be the value of L, with no sign or factor.
+    known = {own[0]: own for frame in context.frames for own in frame.heads if own}
+    under_min = (bare for bare, side in zip(sides, statement.sides) if len(bare) < len(side))
+    called = filter(None, (function_in(context, side) for side in under_min))
+    value_of = next((known[name] for name, n in called if name in known and n != 1), head)
     for link in links:
-        judgement = judge_side(context, expand(link), head, is_first)
+        judgement = judge_side(context, expand(link), value_of, is_first)
         if judgement is None:
             continue
         if judgement.verdict == REFUTED and is_cut and link is links[-1]:

@@ -152,9 +152,9 @@ class _Walk:
         return finding_of(judgement, source, self.function_looks, self.file)
 
     def _in_hindsight(self, record: _Record) -> Finding:
-        """What came later settles a primal that is none of our models, and a doubtful dual."""
+        """What came later settles a primal that is none of our models, and a doubtful formula."""
         (judgement, source, finding), context = record, self.context
-        if judgement.unless and not judgement.unless[0].has_dual:
+        if judgement.unless and not judgement.unless[0]():
             return self._finding(judgement.unless[1], source)
         lacks_constraints = judgement.kind == "dual" and judgement.basis == DUAL_FUNCTION
         if lacks_constraints and any(primal.has_dual for primal in context.supported):

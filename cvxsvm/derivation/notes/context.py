@@ -52,7 +52,7 @@ class Judgement:
     culprit: Token | None = None  # where to point, if not at its start
     is_unread: bool = False
     basis: str = ""  # what a right one is or follows from, such as STATIONARITY
-    unless: tuple[Primal, Judgement] | None = None  # the verdict if that primal never gets its dual
+    unless: tuple[Callable[[], bool], Judgement] | None = None  # the verdict if that is never true
 
     @property
     def is_right(self) -> bool:

@@ -135,7 +135,7 @@ def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judge
         if remark := _remark(context, primal, formula):
             written = _Written(primal, scope, formula, head, place_of(side[0]))
             if remark.verdict == VERIFIED and is_first:
-                return _right(context, written, remark.message)
+                return _unless_misplaced(context, primal, _right(context, written, remark.message))
             readings[primal] = written, remark
     links = _links(context, side, head, is_first)
     if links and (right := next((link for link in links if link.verdict != REFUTED), None)):
@@ -160,6 +160,15 @@ def _judged(context: Context, side: Tokens, head: Head, is_first: bool) -> Judge
         words = "It is the Lagrangian of no primal that was read, and of none of our models."
         return unjudged(words, "lagrangian", is_unread=True)
     return None
+
+
+def _unless_misplaced(context: Context, primal: Primal, right: Judgement) -> Judgement:
+    """An earlier primal's Lagrangian may be recalled, but not in place of the latest one's."""
+    latest = context.primals[0]
+    if not (primal.has_lagrangian and context.awaits_lagrangian) or latest.has_loss:
+        return right
+    doubt = f"{right.message} But it comes after {latest.title}, which gets no Lagrangian."
+    return replace(right, unless=(lambda: latest.has_lagrangian, right.doubted(doubt)))
 
 
 def _is_a_part(context: Context, written: _Written, remark: Remark) -> bool:
@@ -325,6 +334,9 @@ def _link(
         return replace(judgement, verdict=INCONCLUSIVE, message=slip)
     is_named = head is not None and head[0] in frame.names
     if is_first and not is_named and not (is_dual_function and _is_near(plain, function)):
+        is_called = head is not None and head[1] > 0
+        if is_called and formula.terms.items() < function.terms.items() and X in formula.symbols:
+            return judgement.doubted(f"It has only some terms of {DUAL_FUNCTION}.")
         return None  # Nothing says that it was meant for the Lagrangian.
     expected = _likeliest(conditions, plain) * factor
     difference = differing_terms("formula", formula, expected).words("Your", "the right one")

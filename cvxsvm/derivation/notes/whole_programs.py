@@ -267,7 +267,7 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
             is_doubtful = wrong and (primal.has_dual or wrong[0][0].has_lagrangian)
             if is_doubtful and _awaits_its_dual(context, wrong[0][0], read):
                 otherwise = _wrong_dual(context, *wrong[0])
-                return replace(right, then=None, unless=(wrong[0][0], otherwise))
+                return replace(right, then=None, unless=(lambda: wrong[0][0].has_dual, otherwise))
             return right
         if not _may_have_equalities(primal, remark):
             wrong.append((primal, read, remark))
@@ -280,7 +280,6 @@ def _dual(context: Context, stated: Stated) -> Judgement | None:
 
 
 def _dual_of_our_models(context: Context, stated: Stated) -> Judgement | None:
-
     read = _read_dual(stated, context.declared)
     known = nearest_model(read.program, True)
     if not any(len(symbol.axes) == 2 for symbol in read.program.symbols) and known is None:
