@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_diabetes
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from typer.testing import CliRunner
 
@@ -20,6 +22,7 @@ from cvxsvm.core import progress
 from cvxsvm.examples import gaussians
 from cvxsvm.relatives import SVR, NuSVC, NuSVR, OneClass, OneVsRest
 from cvxsvm.solver import active_set
+from cvxsvm.solver.guess.proposal import propose
 from cvxsvm.solver.kernels.monomials import MonomialGram
 
 
@@ -145,3 +148,14 @@ def test_a_stopped_answer_agrees_with_itself_and_claims_no_more(C, y):
     if C == "inf":
         with pytest.raises(cvxsvm.CvxsvmError, match="more time"):
             stopped.certificate()
+
+
+@pytest.mark.parametrize("prepare", [np.asarray, scale])
+def test_the_guess_is_good_where_w_is_far_shorter_than_its_parts(prepare):
+    """From a guess with 200 free rows, the exact method would take minutes."""
+    X, t = load_diabetes(return_X_y=True, scaled=False)
+    problem = NuSVC(prepare(X), t > np.median(t), kernel=Polynomial())
+    form = problem.standard_form(problem.solver_gram)
+    guess = propose(form)
+    assert ((guess > 0) & (guess < form.upper)).sum() < 82
+    assert problem.solve(guess).proof == "exact"

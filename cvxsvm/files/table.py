@@ -241,9 +241,7 @@ class Columns:
         """Only its place tells a target from the other numbers, so the place must be the last."""
         numeric = [j for j in columns if not self._is_text(j)] or columns
         hinted = [j for j in numeric if self._has_outcome_name(j)]
-        ys = [
-            j for j in numeric if self.names[j].lower() == "y"
-        ]  # beside x, and so perhaps a coordinate
+        ys = [j for j in numeric if self.names[j].lower() == "y"]  # perhaps a coordinate
         is_code = self._is_code(last) and len(numeric) > 1
         if last == numeric[-1] and (last in hinted or not (hinted or ys or is_code)):
             return last, "the last column"

@@ -241,9 +241,8 @@ def solve_near(whole: Subproblem, alpha: Array, near: Array) -> Array:
     for _ in range(10):
         progress.report(f"cvxpy is solving for the {near.sum():,} points near the margin")
         unit = alpha[near].max() or whole.upper.max()
-        found = (
-            None if progress.is_time_up() else _restricted_dual(whole.restrict(near, alpha), unit)
-        )
+        part = whole.restrict(near, alpha)
+        found = None if progress.is_time_up() else _restricted_dual(part, alpha[near], unit)
         if found is None:
             break
         alpha = alpha.copy()
@@ -257,7 +256,7 @@ def solve_near(whole: Subproblem, alpha: Array, near: Array) -> Array:
     return alpha
 
 
-def _restricted_dual(part: Subproblem, unit: float) -> tuple[Array, Array] | None:
+def _restricted_dual(part: Subproblem, estimate: Array, unit: float) -> tuple[Array, Array] | None:
     """The dual of one subproblem, in a = α/unit. Gives α, rounded onto its bounds, and (w, b)."""
     import cvxpy as cp
 
@@ -265,27 +264,31 @@ def _restricted_dual(part: Subproblem, unit: float) -> tuple[Array, Array] | Non
 
     Z, E = part.Z[:, : part.d], part.Z[:, part.d :]
     w_held, upper = part.held[: part.d], part.upper / unit
+    # With p = 0 the objective is ½‖w‖² alone, which can be too small for the solver's tolerances.
+    w = w_held + estimate @ Z
+    size = 1.0 if part.p.any() else float(np.clip(w @ w / unit, 1e-6, 1))
     a = cp.Variable(len(Z))
-    if Z.shape[1] < len(Z):
-        square = cp.sum_squares(np.sqrt(unit) * Z.T @ a)
+    if Z.shape[1] < len(Z):  # Not multiplied out, since w may be far shorter than its two parts.
+        square = cp.sum_squares((w_held + unit * Z.T @ a) / np.sqrt(unit * size))
     else:
-        square = cp.quad_form(a, cp.psd_wrap(unit * Z @ Z.T))
+        square = cp.quad_form(a, cp.psd_wrap(unit / size * Z @ Z.T)) + 2 / size * (Z @ w_held) @ a
     # A bound far above any α only spoils the solver's scaling.
     box = [a >= 0, a <= np.minimum(upper, 1e4)]
     equalities = [e @ a == -held / unit for e, held in zip(E.T, part.held[part.d :])]
-    objective = cp.Maximize((part.p - Z @ w_held) @ a - square / 2)
+    objective = cp.Maximize(part.p @ a - square / 2)
     program = cp.Problem(objective, box + equalities)
     # Where many rows are dependent, the solver needs more regularisation.
-    tries = (
-        run(program, seconds=progress.seconds_left(), static_regularization_constant=amount)
-        for amount in (1e-12, 1e-8)
-    )
-    if not any(map(has_point, tries)):
+    for amount in 1e-12, 1e-8:
+        seconds = progress.seconds_left()
+        if run(program, seconds=seconds, static_regularization_constant=amount) == cp.OPTIMAL:
+            break
+    if not has_point(program.status):
         return None
-    v = np.append(w_held + unit * a.value @ Z, [equality.dual_value for equality in equalities])
+    b = [size * equality.dual_value for equality in equalities]
+    v = np.append(w_held + unit * a.value @ Z, b)
     # No cutoff on α alone finds the bounds. Compare its distance from each with that bound's
     # multiplier: by complementary slackness one of the two tends to 0.
-    score_range = min(1, np.linalg.norm(w_held) + unit * len(Z))
+    score_range = min(1, (np.linalg.norm(w_held) + unit * len(Z)) / size)
     lower_multiplier, upper_multiplier = (side.dual_value / score_range for side in box)
     alpha = np.where(upper - a.value < upper_multiplier, part.upper, unit * a.value)
     return np.where(a.value < lower_multiplier, 0, alpha).clip(0, part.upper), v
