@@ -217,12 +217,8 @@ def _find_numeric_header(cells: Cells, body: _Body, first: int, options: Options
         word = cell in names and not is_number(cell) and (cell != "y" or j in body.numeric)
         if word and not body.recurs(row, j):
             return i
-    for j in body.worded if len(body.rows) > 6 and len(row) == body.length else ():
-        others = Counter(other[j] for other in body.rows if other is not row)
-        if row[j] and not body.recurs(row, j) and len(others) > 1 and min(others.values()) > 2:
-            options.ask(f"Line {cells.lines[i]} may be data (--no-header), or names.", header=True)
-            return i
-    if _counts_up(row, body) and (body.width < 3 or row[: body.width] != _numbers(body.width)):
+    is_from_pandas = body.width >= 3 and row[: body.width] == _numbers(body.width)
+    if _has_a_lone_word(row, body) or (_counts_up(row, body) and not is_from_pandas):
         options.ask(f"Line {cells.lines[i]} may be data (--no-header), or names.", header=True)
         return i
     numbered = row[row[0] == "" : body.width]
@@ -236,6 +232,15 @@ def _find_numeric_header(cells: Cells, body: _Body, first: int, options: Options
 
 def _numbers(n: int) -> Row:
     return tuple(map(str, range(n)))
+
+
+def _has_a_lone_word(row: Row, body: _Body) -> bool:
+    """Whether it has a word of its own above a column in which every other word recurs."""
+    for j in body.worded if len(body.rows) > 6 and len(row) == body.length else ():
+        others = Counter(other[j] for other in body.rows if other is not row)
+        if row[j] and not body.recurs(row, j) and len(others) > 1 and min(others.values()) > 2:
+            return True
+    return False
 
 
 def _counts_up(row: Row, body: _Body) -> bool:

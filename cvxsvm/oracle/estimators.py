@@ -38,6 +38,7 @@ from cvxsvm.oracle.audit import DEFAULT_TOL, Audit, audit
 from cvxsvm.oracle.candidate import Candidate
 from cvxsvm.oracle.matching import real_array
 from cvxsvm.oracle.pairs import ClassScores, PairsAudit
+from cvxsvm.solver.kernels.gram import checked_gamma, gamma_for
 
 Posed = tuple[Any, Candidate]
 Weights = Sequence[tuple[Any, Number]]  # by class
@@ -147,11 +148,10 @@ def _pose_libsvm(kind: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) 
 
 def _with_declared_gamma(problem: Any, estimator: Any) -> Any:
     """The gamma that it fitted with stands only if it is the one asked for, but for rounding."""
-    used, d = vars(problem.kernel).get("gamma"), problem.shape[1]
+    used = vars(problem.kernel).get("gamma")
     if used is None:
         return problem
-    named = {"auto": 1 / d, "scale": 1 / (d * problem.X.var() or 1)}
-    gamma = named.get(estimator.gamma, estimator.gamma)
+    gamma = gamma_for(checked_gamma(estimator.gamma), problem.exact.points)
     is_same = math.isclose(used, Fraction(gamma), rel_tol=1e-5)
     return problem if is_same else problem.replace(kernel=replace(problem.kernel, gamma=gamma))
 

@@ -21,6 +21,7 @@ from cvxsvm.models.svr import SVR
 from cvxsvm.oracle.candidate import Candidate, Samples
 from cvxsvm.oracle.cautions import wrong_w
 from cvxsvm.oracle.measure import Measurement, Outputs, SVMMeasurement, measure, optimal_set
+from cvxsvm.solver.kernels.gram import gamma_for
 
 SIDE_EFFORT = 5e5  # for each neighbour, in the units of `Effort`
 SMALL = 20_000  # up to so many numbers, C is searched together with the loss and the intercept
@@ -155,7 +156,7 @@ def _other_settings(found: Measurement) -> Iterator[Explanation]:
 def _gammas(problem: Model) -> dict[str, Fraction]:
     if (gamma := vars(problem.kernel).get("gamma")) is None:
         return {}
-    d, variance = problem.shape[1], float(problem.X.var())
+    points = problem.exact.points
     found = {
         "2γ": 2 * gamma,
         "γ/2 (as in exp(−γ‖x − z‖²/2))": gamma / 2,
@@ -164,8 +165,8 @@ def _gammas(problem: Model) -> dict[str, Fraction]:
         "1/γ": 1 / gamma,
         "γ²": gamma**2,
         "a fixed γ = 1": Fraction(1),
-        '1/d (gamma="auto")': Fraction(1, d),
-        'gamma="scale"': 1 / Fraction(d * variance or 1),
+        '1/d (gamma="auto")': Fraction(gamma_for("auto", points)),
+        'gamma="scale"': Fraction(gamma_for("scale", points)),
     }
     short = {
         name: Fraction(to_float(value)) for name, value in found.items() if 1e-290 < value < 1e290

@@ -49,11 +49,7 @@ def judge_chain(
     sides = bare_sides(statement)
     head, is_first = function_in(context, sides[0]), True
     links = [side for side in sides if not function_in(context, side) and NAME in shape(side)]
-    # In g(α) = min L(w, b, α) = …, the rest is said to be the value of L, with no sign or factor.
-    known = {own[0]: own for frame in context.frames for own in frame.heads if own}
-    under_min = (bare for bare, side in zip(sides, statement.sides) if len(bare) < len(side))
-    called = filter(None, (function_in(context, side) for side in under_min))
-    value_of = next((known[name] for name, n in called if name in known and n != 1), head)
+    value_of = _lagrangian_under_min(context, statement) or head
     for link in links:
         judgement = judge_side(context, expand(link), value_of, is_first)
         if judgement is None:
@@ -69,6 +65,16 @@ def judge_chain(
         is_first = is_first and judgement.kind == "other"
         before = statement.tokens[: len(statement.sides[0]) + 1]
         yield judgement, [*before, *link] if head and link is links[0] else link
+
+
+def _lagrangian_under_min(context: Context, statement: Statement) -> Head:
+    """In g(α) = min L(w, b, α) = …, the rest is the value of L, with no sign or factor."""
+    known = {head[0]: head for frame in context.frames for head in frame.heads if head}
+    for bare, side in zip(bare_sides(statement), statement.sides):
+        called = function_in(context, bare) if len(bare) < len(side) else None
+        if called and called[0] in known and called[1] != 1:  # L(α) is the dual function.
+            return known[called[0]]
+    return None
 
 
 def _is_over_multipliers(context: Context, statement: Statement) -> bool:

@@ -27,6 +27,7 @@ from cvxsvm.programs.solving import solve_quadratic
 
 COMPLETE = "The equations hold just where every derivative of L is 0."
 PRODUCTS = "They say that each inequality times its multiplier is 0."
+Numbered = list[tuple[int, Polynomial]]  # equations, each with its place in the user's list
 
 
 def judge_conditions(step: str, case: Built) -> Finding:
@@ -86,11 +87,11 @@ def _stationarity(
             "The equations are not sums of multiples of the derivatives. Write each derivative "
             "as it comes, and leave out complementary slackness."
         )
-    added = {j: ZERO for j in unknowns_in([lagrangian]) if j >= len(expansion.labels)}
-    as_written = expansion.span([substituted(d, added) for d in derivatives] + equalities)
-    if false and all(equation in as_written for _, equation in false):
-        return _against_partial(expansion, false, lagrangian)
     if false:
+        added = {j: ZERO for j in unknowns_in([lagrangian]) if j >= len(expansion.labels)}
+        as_written = expansion.span([substituted(d, added) for d in derivatives] + equalities)
+        if all(equation in as_written for _, equation in false):
+            return _against_partial(expansion, false, lagrangian)
         k, failing = false[0]
         point = true.point_against(failing)
         message = f"stationarity[{k}] does not follow. It says {expansion.text(failing)} = 0."
@@ -108,22 +109,17 @@ def _stationarity(
     return finding if false else replace(finding, code="incomplete")
 
 
-def _against_partial(
-    expansion: Expansion, false: list[tuple[int, Polynomial]], lagrangian: Polynomial
-) -> Finding:
+def _against_partial(expansion: Expansion, false: Numbered, lagrangian: Polynomial) -> Finding:
     """Some derivatives of a partial Lagrangian need not be 0, so only an optimum refutes."""
-    point = None if expansion.allowed else optimum(expansion, lagrangian)
-    for k, equation in false:
-        if point and (value := value_of(equation, point)):
-            message = (
-                f"stationarity[{k}] does not follow. By a variable whose bound has no multiplier, "
-                "the derivative need only be at least 0."
-            )
-            fact = f"At this optimum, {expansion.text(equation)} is {show(to_fraction(value))}:"
-            values = expansion.named(point, unknowns_in([lagrangian, equation]))
-            example = Counterexample(expansion.case.data, fact, values)
-            return replace(wrong(message, example), code="partial")
-    return undecided("An equation does not follow from the derivatives of your Lagrangian.")
+    found = None if expansion.allowed else _failing_at_optimum(expansion, false, lagrangian)
+    if found is None:
+        return undecided("An equation does not follow from the derivatives of your Lagrangian.")
+    k, example = found
+    message = (
+        f"stationarity[{k}] does not follow. By a variable whose bound has no multiplier, the "
+        "derivative need only be at least 0."
+    )
+    return replace(wrong(message, example), code="partial")
 
 
 def _slackness(
@@ -150,17 +146,28 @@ def _slackness(
                 return replace(undecided(lacking(expansion.row_text(rows[0]))), code="incomplete")
         return right(PRODUCTS, true.is_rounded)
 
-    point = optimum(expansion, lagrangian) or {}
-    size = max(map(abs, point.values()), default=0) + 1
-    for k, group in enumerate(equations if point else []):
-        for equation in group:
-            if to_fraction(abs(value := value_of(equation, point)) / size**2) > expansion.allowed:
-                fact = f"At this optimum, {expansion.text(equation)} is {show(to_fraction(value))}:"
-                example = Counterexample(
-                    expansion.case.data, fact, expansion.named(point, unknowns)
-                )
-                return wrong(f"slackness[{k}] is not 0 at every optimum.", example)
+    numbered = [(k, equation) for k, group in enumerate(equations) for equation in group]
+    if found := _failing_at_optimum(expansion, numbered, lagrangian):
+        k, example = found
+        return wrong(f"slackness[{k}] is not 0 at every optimum.", example)
     return undecided("Write each condition as a multiplier times its constraint.")
+
+
+def _failing_at_optimum(
+    expansion: Expansion, equations: Numbered, lagrangian: Polynomial
+) -> tuple[int, Counterexample] | None:
+    """The number of the first equation that an optimum does not meet, and that optimum."""
+    point = optimum(expansion, lagrangian)
+    if not point:
+        return None
+    size = max(map(abs, point.values())) + 1
+    unknowns = unknowns_in([lagrangian, *(equation for _, equation in equations)])
+    for k, equation in equations:
+        value = value_of(equation, point)
+        if to_fraction(abs(value) / size**2) > expansion.allowed:
+            fact = f"At this optimum, {expansion.text(equation)} is {show(to_fraction(value))}:"
+            return k, Counterexample(expansion.case.data, fact, expansion.named(point, unknowns))
+    return None
 
 
 def lacking(constraint: str) -> str:

@@ -233,11 +233,11 @@ def _in_floats(pair: Solved, factor: Fraction) -> Finding | None:
     else:
         failure = solve_in_floats(primal)
         value, ending = (None, failure.code) if failure else (primal.objective.value, "optimal")
-    failure = solve_in_floats(dual) if ending in ("optimal", *NO_OPTIMUM) else None
     if value is None:
-        if failure or ending not in NO_OPTIMUM:
-            return None
-        return undecided(f"{PROBABLY} it has a value in floats, but the primal is {ending}.")
+        if ending in NO_OPTIMUM and not solve_in_floats(dual):
+            return undecided(f"{PROBABLY} it has a value in floats, but the primal is {ending}.")
+        return None
+    failure = solve_in_floats(dual)
     if failure and failure.code in NO_OPTIMUM:
         return undecided(f"{PROBABLY} it is {failure.code} in floats, but the primal has a value.")
     if failure:

@@ -217,9 +217,10 @@ def largest_entry(points: Rationals) -> fmpq:
 
 def largest_square_norm(points: Rationals) -> fmpq:
     """An upper bound. It is computed in units of the largest entry, so nothing overflows."""
-    rows = points.floats / (np.abs(points.floats).max() or 1)
+    largest = np.abs(points.floats).max()
+    rows = points.floats / (largest or 1)
     longest = np.einsum("ij,ij->i", rows, rows).max()
-    is_subnormal = np.abs(points.floats).max() < 1e-290  # Then rounding may have changed any entry.
+    is_subnormal = largest < 1e-290  # Then rounding may have changed any entry.
     return largest_entry(points) ** 2 * (rows.shape[1] if is_subnormal else to_fmpq(longest))
 
 
