@@ -28,7 +28,7 @@ from cvxsvm import (
 )
 from cvxsvm.core import limits
 from cvxsvm.core.text import ACCENTED
-from cvxsvm.models import answer_key
+from cvxsvm.models import answer_key, geometry
 
 RING = Problem(
     [(1, 0), (0, 1), (0, -1), (-1, 0), (0, 2), (0, -2), (-2, 0)],
@@ -178,13 +178,13 @@ def test_the_equation_and_the_width_are_those_of_f(optimum):
     if optimum.width == math.inf:
         return
     point = [2, -3, 5][: problem.X.shape[1]]
-    left = re.split("[=≈]", answer_key.boundary(optimum))[0]
+    left = re.split("[=≈]", geometry.boundary(optimum))[0]
     for subscript, value in zip("₁₂₃", point):
         left = left.replace(f"x{subscript}", f"({value})")
     left = left.replace("²", "**2").replace("·", "*").replace(")(", ")*(").replace("2(", "2*(")
     f = optimum.decision_function([point])[0]
     assert float(sympy.sympify(left)) == pytest.approx(f, abs=1e-3)
-    written = re.split("[=≈]", answer_key.width(optimum))[1]
+    written = re.split("[=≈]", geometry.width(optimum))[1]
     written = re.sub(r"(\d*)√(\d+)", lambda m: f"{m[1] or 1}*sqrt({m[2]})", written)
     assert float(sympy.sympify(written)) == pytest.approx(optimum.width, rel=1e-5)
 

@@ -28,7 +28,7 @@ from cvxsvm.core.rationals import (
 from cvxsvm.core.result import Block, Facts
 from cvxsvm.core.text import count, show
 from cvxsvm.core.vectors import Vector
-from cvxsvm.models import answer_key, certificate
+from cvxsvm.models import answer_key, certificate, geometry
 from cvxsvm.models.kkt import MEANING, Category
 from cvxsvm.models.optimum import ClassifierOptimum, Column, fractions
 from cvxsvm.solver.solution import UNPROVEN
@@ -269,7 +269,7 @@ class SVMOptimum(ClassifierOptimum):
         return f"{super().describe_alpha()}; α is {unique[self.alpha_unique]}"
 
     def _more_facts(self) -> Facts:
-        return answer_key.geometry_facts(self) if self.is_narrow else []
+        return geometry.geometry_facts(self) if self.is_narrow else []
 
     def category_blocks(self) -> list[Block]:
         blocks = super().category_blocks()

@@ -15,13 +15,8 @@ from cvxsvm.core.result import INCONCLUSIVE, REFUTED, VERIFIED
 from cvxsvm.derivation.notes.chains import bare_sides, function_in, judge_chain
 from cvxsvm.derivation.notes.conditions import STATIONARITY
 from cvxsvm.derivation.notes.context import DUAL_FUNCTION, UNRELATED, Context, Judgement, unjudged
-from cvxsvm.derivation.notes.equations import (
-    IN_A_CASE,
-    derivative_in,
-    judge_condition,
-    judge_derivative,
-    judge_implication,
-)
+from cvxsvm.derivation.notes.derivatives import derivative_in, judge_derivative
+from cvxsvm.derivation.notes.equations import IN_A_CASE, judge_condition, judge_implication
 from cvxsvm.derivation.notes.extent import Constraints, constraint_choices, program_at
 from cvxsvm.derivation.notes.lagrangians import judge_side
 from cvxsvm.derivation.notes.markup import UNCLOSED, passages_in
