@@ -125,6 +125,9 @@ def test_it_is_printed_as_a_book_would():
         return cp.Problem(cp.Minimize(cost), [cp.multiply(y, X @ w + b) >= 1 - tau * xi, xi >= 0])
 
     assert "− ½ (Σ α_i y_i)²\n  subject to  0 ≤ α_i ≤ C\n" in str(derive(scaled_slack))
+    assert (
+        "− ½ Σ_i Σ_j (α_i − α*_i)(α_j − α*_j)" in str(derive(primals.svr_loss)).split("dual\n")[1]
+    )
     assert "R + ξ_i ≥ ‖x_i − c‖²" in str(derive(primals.sphere))
     assert "β₀" in str(derive(primals.lasso)) and r"\beta_{0}" in derive(primals.lasso).latex()
 

@@ -538,6 +538,26 @@ def test_a_spheres_dual_needs_its_equation(total, is_right):
     assert check_steps(build).ok == is_right
 
 
+@pytest.mark.parametrize(
+    ("bounds", "words"),
+    [
+        (lambda a, C: [a >= 0, a <= max(C, 1 / a.size)], "the primal is unbounded"),
+        (lambda a, C: [a >= 2, a <= C], "it is infeasible"),
+    ],
+)
+def test_a_dual_in_floats_has_a_value_just_where_its_primal_does(bounds, words):
+    """The first has the right value wherever the primal has one."""
+
+    def build(X, C):
+        a = cp.Variable(len(X), name="alpha")
+        value = a @ (X * X).sum(axis=1) - cp.sum_squares(X.T @ a)
+        dual = cp.Problem(cp.Maximize(value), [*bounds(a, C), cp.sum(a) == 1])
+        return Steps(primals.sphere(X, C), dual=dual)
+
+    result = check_steps(build)
+    assert result.verdict == "inconclusive" and words in result.steps["dual"].message
+
+
 @pytest.mark.parametrize(("slip", "verdict"), [(1, "verified"), (1.01, "refuted")])
 def test_a_dual_whose_terms_cancel_is_judged(slip, verdict):
     def build(X, t, lam):
